@@ -1,0 +1,1 @@
+"""Turns a folder of photos into a classifier that its owner can trust."""

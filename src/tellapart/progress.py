@@ -1,0 +1,38 @@
+"""How library code, which never prints, tells its caller what is going on."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """`done` of `total` units of one step. `total` is None while it is unknown."""
+
+    step: str
+    done: int = 0
+    total: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A sentence that the user should see now, before the result."""
+
+    text: str
+
+
+OnProgress = Callable[[Progress | Note], None]
+
+
+def quiet(event: Progress | Note) -> None:
+    """The default callback."""
+
+
+def counted(items: Iterable[T], step: str, total: int | None, on_progress: OnProgress) -> Iterator[T]:
+    """Pass `items` through, reporting each as one unit of `step`."""
+    on_progress(Progress(step, 0, total))
+    for done, item in enumerate(items, start=1):
+        yield item
+        on_progress(Progress(step, done, total))

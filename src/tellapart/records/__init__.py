@@ -1,0 +1,1 @@
+"""Plain, immutable data that the other packages exchange and the model file stores."""
