@@ -1,7 +1,10 @@
 """What is done to a photo before the network sees it. The model file stores this."""
 
+import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
+
+from tellapart.errors import OptionError
 
 
 @dataclass(frozen=True, slots=True)
@@ -10,6 +13,34 @@ class Margin:
 
     amount: float = 0
     unit: Literal["px", "%"] = "px"
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.amount < 100 if self.unit == "%" else self.amount >= 0 and self.amount % 1 == 0):
+            raise _not_a_margin(str(self))
+
+    @classmethod
+    def parse(cls, text: str | int) -> Self:
+        """Reads `60`, `60px` or `7.5%`."""
+        match = re.fullmatch(r"(\d+(?:\.\d+)?) *(px|%)?", str(text).strip().lower())
+        if not match:
+            raise _not_a_margin(str(text))
+        return cls(float(match[1]), "%" if match[2] == "%" else "px")
+
+    def pixels(self, extent: int) -> int:
+        """The strip's thickness in a photo that measures `extent` pixels across it."""
+        return round(self.amount * extent / 100 if self.unit == "%" else self.amount)
+
+    def __bool__(self) -> bool:
+        return self.amount > 0
+
+    def __str__(self) -> str:
+        return f"{self.amount:g}%" if self.unit == "%" else f"{self.amount:g} px"
+
+
+def _not_a_margin(text: str) -> OptionError:
+    return OptionError(
+        f'Cannot crop by "{text}". Give whole pixels, such as 60, or a share below 100%, such as 7.5%.'
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,13 +52,32 @@ class Crop:
     left: Margin = Margin()
     right: Margin = Margin()
 
+    def __post_init__(self) -> None:
+        for one, opposite in (self.top, self.bottom), (self.left, self.right):
+            if one.unit == opposite.unit == "%" and one.amount + opposite.amount >= 100:
+                raise OptionError(f"The crop ({self}) leaves nothing of any photo. Crop less.")
+
+    def __bool__(self) -> bool:
+        return any((self.top, self.bottom, self.left, self.right))
+
+    def __str__(self) -> str:
+        margins = {"top": self.top, "bottom": self.bottom, "left": self.left, "right": self.right}
+        return ", ".join(f"{side} {margin}" for side, margin in margins.items() if margin) or "none"
+
 
 @dataclass(frozen=True, slots=True)
 class ValueRange:
-    """The stored values that become black and white, for photos deeper than 8 bits."""
+    """The stored values that become black and white, for photos deeper than 8 bits.
+
+    `depth` names the files that it was fitted to, such as "16-bit", for messages.
+    """
 
     low: float
     high: float
+    depth: str = "deep"
+
+    def __str__(self) -> str:
+        return f"{self.depth} photos with values from {self.low:g} to {self.high:g}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,62 @@
+"""The one way from a photo to pixels, for training and for prediction."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from tellapart.photos.colour import opaque, to_srgb
+from tellapart.photos.geometry import Box, kept_box, turn_upright
+from tellapart.photos.limits import PIXEL_MEMORY
+from tellapart.photos.opening import PhotoInput, opened
+from tellapart.photos.ranges import black_and_white, off_scale
+from tellapart.photos.samples import Samples
+from tellapart.records.preparation import Preparation, ValueRange
+
+__all__ = ["PhotoInput", "decode"]
+
+_STRIP_PIXELS = 2_000_000
+
+
+def decode(photo: PhotoInput, preparation: Preparation) -> NDArray[np.uint8]:
+    """Upright, cropped sRGB pixels, height x width x 3. Any failure is a PhotoError. Thread-safe.
+
+    A large photo is reduced by a whole factor. It keeps its proportions and at least twice
+    `preparation.side` along each axis, which leaves the real resizing to the model's graph.
+    """
+    fitted = preparation.value_range
+    with opened(photo, has_range=fitted is not None) as reader:
+        if fitted and not reader.deep:
+            raise off_scale(f"an ordinary {reader.bits}-bit picture", fitted)
+        box = kept_box(reader.size, reader.orientation, preparation.crop)
+        least = 2 * preparation.side
+        scale = next((scale for scale in reader.shortcuts if box.shrunk(scale).shorter_side >= least), 1)
+        with PIXEL_MEMORY.reserve(reader.memory(scale)):
+            image = _reduce(reader.load(scale), box.shrunk(scale), least, reader.deep, fitted)
+        return np.array(turn_upright(to_srgb(image, reader.profile), reader.orientation))
+
+
+def _reduce(
+    pixels: Image.Image | Samples, box: Box, least: int, deep: bool, fitted: ValueRange | None
+) -> Image.Image:
+    factor = max(1, box.shorter_side // least)
+    if isinstance(pixels, Samples):
+        black, white = black_and_white(pixels.crop(box).levels(), fitted) if deep else (0, 2**pixels.bits - 1)
+        return _reduce_in_strips(lambda strip: pixels.crop(strip).to_image(black, white), box, factor)
+    if pixels.mode in ("RGB", "L") and not pixels.has_transparency_data:
+        return pixels if factor == 1 and box == (0, 0, *pixels.size) else pixels.reduce(factor, box)
+    return _reduce_in_strips(pixels.crop, box, factor)
+
+
+def _reduce_in_strips(cut: Callable[[Box], Image.Image], box: Box, factor: int) -> Image.Image:
+    """Converting a strip at a time spares a huge photo several copies of itself."""
+    rows = factor * max(1, _STRIP_PIXELS // (box.width * factor))
+    strips = [
+        opaque(cut(box._replace(top=top, bottom=min(top + rows, box.bottom)))).reduce(factor)
+        for top in range(box.top, box.bottom, rows)
+    ]
+    whole = Image.new(strips[0].mode, (strips[0].width, sum(strip.height for strip in strips)))
+    for index, strip in enumerate(strips):
+        whole.paste(strip, (0, index * rows // factor))
+    return whole

@@ -1,0 +1,55 @@
+"""How large a photo may be, and how much memory all the threads that decode photos may take together."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tellapart.errors import PhotoError
+
+MAX_PIXELS = 250_000_000  # The largest phone cameras make 200 million.
+MAX_BYTES = 2_000_000_000  # That many pixels with four 16-bit bands.
+
+
+def check_pixels(width: int, height: int) -> None:
+    if width < 1 or height < 1:
+        raise PhotoError(f"The photo measures {width} x {height} pixels, so it shows nothing.")
+    if width * height > MAX_PIXELS:
+        raise PhotoError(
+            f"The photo is too large: {width} x {height} pixels, and the limit is "
+            f"{MAX_PIXELS // 10**6} megapixels. Scale it down or cut it into parts."
+        )
+
+
+def check_bytes(count: int) -> None:
+    if count > MAX_BYTES:
+        raise PhotoError(
+            f"The photo is too large: {count / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g} GB. "
+            "Scale it down, or save only the frame and bands that matter."
+        )
+
+
+class MemoryBudget:
+    """Makes threads wait until the bytes that they need are free. A need above the total runs alone."""
+
+    def __init__(self, total: int) -> None:
+        self._total = self._free = total
+        self._freed = threading.Condition()
+        self._head_of_queue = threading.Lock()  # Or a stream of small photos would starve a large one.
+
+    @contextmanager
+    def reserve(self, count: int) -> Iterator[None]:
+        count = min(count, self._total)
+        with self._head_of_queue, self._freed:
+            self._freed.wait_for(lambda: self._free >= count)
+            self._free -= count
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._free += count
+                self._freed.notify()
+
+
+# A thread that needs both takes them in this order, so no two threads can wait for each other.
+FILE_MEMORY = MemoryBudget(300_000_000)
+PIXEL_MEMORY = MemoryBudget(900_000_000)

@@ -1,0 +1,1 @@
+"""One reader per decoding library. Each is imported when the first photo needs it."""
