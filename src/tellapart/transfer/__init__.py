@@ -1,0 +1,1 @@
+"""The one downloader and the one archive reader."""

@@ -1,0 +1,51 @@
+"""Photos labelled by the folder that they are in."""
+
+from tellapart.datasets.dataset import Photo
+from tellapart.datasets.draft import Draft
+from tellapart.datasets.layout import layout_of
+from tellapart.datasets.listing import File, Listing, photos_in
+from tellapart.datasets.names import amount
+from tellapart.datasets.splits import UNLABELLED
+from tellapart.datasets.subfolders import subfolder_groups
+from tellapart.datasets.tree import tree_of
+from tellapart.errors import DataError
+from tellapart.records.skipped import Skipped
+
+STRAY = "not in a class folder"
+
+
+def read_class_folders(listing: Listing, declared_classes: list[str], *, group_subfolders: bool) -> Draft:
+    photos, skipped = photos_in(listing)
+    set_aside = {photo for photo in photos if UNLABELLED.intersection(map(str.lower, photo.parts[:-1]))}
+    layout = layout_of(tree_of(p for p in photos if p not in set_aside), listing.top, declared_classes)
+    if not layout.classes:
+        raise _nothing_labelled(listing, photos)
+
+    groups, group_notes = subfolder_groups(layout.classes) if group_subfolders else ({}, [])
+    homes = {photo: home for home in layout.classes for photo in home.folder.photos()}
+    reasons = {photo: reason for folder, reason in layout.left_out.items() for photo in folder.photos()}
+    reasons |= dict.fromkeys(set_aside, "no label: it is in an _unlabelled folder")
+    draft = Draft(skipped=skipped, notes=layout.notes + group_notes)
+    for photo in photos:
+        if home := homes.get(photo):
+            draft.photos.append(Photo(photo.path, home.label, home.split, groups.get(photo), photo.read))
+        else:
+            draft.skipped.append(Skipped(photo.path, reasons.get(photo, STRAY)))
+    if strays := sum(entry.reason == STRAY for entry in draft.skipped):
+        draft.notes.append(f"Left out {amount(strays, 'photo')} outside the class folders.")
+    return draft
+
+
+def _nothing_labelled(listing: Listing, photos: list[File]) -> DataError:
+    advice = "Put each class's photos in a folder named after it"
+    if not photos:
+        such_as = f" among its {amount(len(listing.files), 'file')}" if listing.files else ""
+        return DataError(f"{listing.top} has no photos{such_as}. {advice}.")
+    if table := _label_table(listing):
+        advice += f", or give the label table {table.path} as the data (unpacked, if it is in an archive)"
+    return DataError(f"{listing.top} has {amount(len(photos), 'photo')} but no class folders. {advice}.")
+
+
+def _label_table(listing: Listing) -> File | None:
+    tables = [file for file in listing.files if file.parts[-1].lower().endswith((".csv", ".tsv", ".xlsx"))]
+    return min(tables, key=lambda file: "submission" in file.parts[-1].lower(), default=None)

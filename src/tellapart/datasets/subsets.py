@@ -1,0 +1,58 @@
+"""Seeded, stratified subsets, for a quick trial."""
+
+import random
+from collections import defaultdict
+from dataclasses import replace
+
+from tellapart.datasets.dataset import Dataset, Split
+from tellapart.errors import OptionError
+
+FEWEST_TO_TRAIN = 2
+
+
+def limited(dataset: Dataset, limit: int | None, test_limit: int | None, seed: int) -> Dataset:
+    """At most `limit` training photos and `test_limit` test photos. Validation photos all stay."""
+    if limit is not None:
+        needed = sum(min(FEWEST_TO_TRAIN, len(members)) for members in _by_class(dataset, "train").values())
+        if limit < needed:
+            raise OptionError(
+                f"--limit {limit} is too small: training needs {FEWEST_TO_TRAIN} photos of each class. "
+                f"Use --limit {needed} or more."
+            )
+        dataset = _capped(dataset, "train", "--limit", limit, FEWEST_TO_TRAIN, seed)
+    if test_limit is not None:
+        dataset = _capped(dataset, "test", "--test-limit", test_limit, 1, seed)
+    return dataset
+
+
+def _capped(dataset: Dataset, split: Split, option: str, limit: int, fewest: int, seed: int) -> Dataset:
+    if limit < 1:
+        raise OptionError(f"{option} must be 1 or more, not {limit}.")
+    # Each class queues at even spacing, so every start of the queue is in proportion, and a larger
+    # limit only adds photos to a smaller one.
+    queue: list[tuple[bool, float, float, int]] = []
+    for label, members in _by_class(dataset, split).items():
+        chance = random.Random(f"{seed}/{split}/{label}")
+        members.sort(key=lambda _: chance.random())  # noqa: B023 (used at once)
+        for rank, index in enumerate(members):
+            queue.append((rank >= fewest, (rank + 0.5) / len(members), chance.random(), index))
+    if not queue:
+        return replace(
+            dataset, notes=(*dataset.notes, f"{option} has no effect: there are no {split} photos.")
+        )
+    left_out = {index for *_, index in sorted(queue)[limit:]}
+    if not left_out:
+        return dataset
+    photos = tuple(photo for index, photo in enumerate(dataset.photos) if index not in left_out)
+    remaining = {photo.label for photo in photos}
+    note = f"{option} keeps {limit:,} of the {len(queue):,} {split} photos and leaves out {len(left_out):,}."
+    classes = tuple(label for label in dataset.classes if label in remaining)
+    return replace(dataset, classes=classes, photos=photos, notes=(*dataset.notes, note))
+
+
+def _by_class(dataset: Dataset, split: Split) -> dict[str, list[int]]:
+    members = defaultdict(list)
+    for index, photo in enumerate(dataset.photos):
+        if photo.split == split:
+            members[photo.label].append(index)
+    return members

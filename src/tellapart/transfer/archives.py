@@ -1,0 +1,86 @@
+"""The one archive reader. A name in an archive never becomes a path on disk, so none can escape."""
+
+import posixpath
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tellapart.errors import DataError
+from tellapart.progress import OnProgress, quiet
+from tellapart.records.skipped import Skipped
+from tellapart.transfer.members import Link, Member, damaged, parts_of
+from tellapart.transfer.tars import tar_entries
+from tellapart.transfer.zips import zip_entries
+
+ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
+ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+COMPRESSED_STARTS = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """The paths in `skipped` start at the archive's top."""
+
+    members: list[Member]
+    skipped: list[Skipped]
+
+
+def is_archive(path: Path) -> bool:
+    return bool(ARCHIVE_SUFFIX.search(path.name)) or _kind(path) is not None
+
+
+@contextmanager
+def open_archive(path: Path, on_progress: OnProgress = quiet) -> Iterator[Contents]:
+    """The files of a zip or tar archive, which can be read until the context ends."""
+    with ExitStack() as stack:
+        match _kind(path):
+            case "zip":
+                entries = zip_entries(path)
+            case "tar":
+                folder = tempfile.TemporaryDirectory(prefix="tellapart-", ignore_cleanup_errors=True)
+                scratch = Path(stack.enter_context(folder), "unpacked")
+                scratch.touch()
+                entries = tar_entries(path, scratch, on_progress)
+            case _:
+                raise DataError(
+                    f"{path} is not a zip or tar archive, whatever its name says. Download or copy it again."
+                )
+        try:
+            contents = _contents(entries)
+        except OSError as error:
+            raise damaged(path) from error
+        yield contents
+
+
+def _kind(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            head = file.read(512)
+    except OSError as error:
+        raise DataError(f"{path} cannot be read: {error.strerror}.") from error
+    if head.startswith(ZIP_STARTS):
+        return "zip"
+    return "tar" if head.startswith(COMPRESSED_STARTS) or head[257:262] == b"ustar" else None
+
+
+def _contents(entries: Iterable[Member | Link]) -> Contents:
+    latest: dict[tuple[str, ...], Member | Link] = {}
+    skipped = []
+    for entry in entries:
+        if ".." in entry.parts or not entry.parts:
+            skipped.append(Skipped("/".join(entry.parts), "its name leads outside the archive"))
+            continue
+        if entry.parts in latest:
+            skipped.append(Skipped("/".join(entry.parts), "replaced by a later entry of the same name"))
+        latest[entry.parts] = entry
+    members = []
+    for parts, entry in latest.items():
+        target = latest.get(parts_of(posixpath.normpath(entry.target))) if isinstance(entry, Link) else entry
+        if isinstance(target, Member):
+            members.append(Member(parts, target.read))
+        else:
+            skipped.append(Skipped("/".join(parts), "a link that does not lead to a file in the archive"))
+    return Contents(members, skipped)
