@@ -33,7 +33,7 @@ def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 
 @lru_cache(maxsize=32)
 def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
-    """None if the profile changes nothing. Viewers ignore one that is damaged or for another mode; so do we."""
+    """None if the profile changes nothing, is damaged or is for another mode: viewers ignore those too."""
     from PIL import ImageCms
 
     try:

@@ -42,7 +42,7 @@ def _reduce(
 ) -> Image.Image:
     factor = max(1, box.shorter_side // least)
     if isinstance(pixels, Samples):
-        black, white = black_and_white(pixels.crop(box).levels(), fitted) if deep else (0, 2**pixels.bits - 1)
+        black, white = black_and_white(pixels.crop(box).levels(), fitted) if deep else (0, pixels.top)
         return _reduce_in_strips(lambda strip: pixels.crop(strip).to_image(black, white), box, factor)
     if pixels.mode in ("RGB", "L") and not pixels.has_transparency_data:
         return pixels if factor == 1 and box == (0, 0, *pixels.size) else pixels.reduce(factor, box)

@@ -13,10 +13,8 @@ from tellapart.photos.facts import PhotoFacts
 from tellapart.photos.samples import Levels
 from tellapart.records.preparation import ValueRange
 
-# How far outside a range, in widths of that range, values may lie and still be taken to be on its scale.
-# A 12-bit photo that was multiplied up to 16 bits lies 15 widths out.
-_MEDIAN_REACH = 1
-_EXTREME_REACH = 8
+# Highlights may overshoot a range this many times. A 12-bit photo multiplied up to 16 bits does so 15 times.
+_FAR = 7
 
 
 def fit_range(facts: Sequence[PhotoFacts]) -> ValueRange | None:
@@ -78,16 +76,11 @@ def _has_full_range(levels: Levels) -> bool:
 
 
 def _is_on_scale(levels: Levels, low: float, high: float) -> bool:
+    """Lenient: a photo that is merely brighter or darker than any before is clipped, not refused."""
     width = high - low
-
-    def within(value: float, reach: int) -> bool:
-        return low - reach * width <= value <= high + reach * width
-
+    far = _FAR * max(width, abs(low), abs(high))
+    mostly_near = low - width <= levels.median <= high + width
+    nothing_far = low - far <= levels.low and levels.high <= high + far
     # Floats scaled to between 0 and 1 lie close to a range of raw counts, but would be solid black in it.
     normalised = levels.white == 1 and 0 <= levels.low < levels.high <= 1 and width > 200
-    return (
-        within(levels.median, _MEDIAN_REACH)
-        and within(levels.low, _EXTREME_REACH)
-        and within(levels.high, _EXTREME_REACH)
-        and not normalised
-    )
+    return mostly_near and nothing_far and not normalised

@@ -42,10 +42,10 @@ class Samples:
     no_data: float | None = None
 
     @property
-    def white(self) -> float | None:
-        if self.values.dtype.kind == "f":
-            return 1.0
-        return 2.0**self.bits - 1 if self.values.dtype.kind in "bu" and self.bits <= 16 else None
+    def top(self) -> float:
+        """The value for full white, full ink or no transparency, going by the type of number alone."""
+        kind = self.values.dtype.kind
+        return 1.0 if kind == "f" else 2.0 ** (self.bits - (kind == "i")) - 1
 
     @property
     def colours(self) -> NDArray[Any]:
@@ -68,7 +68,8 @@ class Samples:
         stray = round(values.size * _STRAY_SHARE)
         kind = {"f": " float", "i": " signed"}.get(values.dtype.kind, "")
         low, median, high = (float(values[rank]) for rank in (stray, values.size // 2, -1 - stray))
-        return Levels(f"{self.bits}-bit{kind}", self.white, low, median, high)
+        has_white = values.dtype.kind == "f" or (values.dtype.kind == "u" and self.bits <= 16)
+        return Levels(f"{self.bits}-bit{kind}", self.top if has_white else None, low, median, high)
 
     def to_image(self, black: float, white: float) -> Image.Image:
         """8 bits a band, with `black` at 0 and `white` at 255."""
@@ -80,8 +81,7 @@ class Samples:
             if self.no_data is not None:
                 pixels[self.colours == self.no_data] = 0
             if self.has_alpha:
-                opaque = self.white or np.iinfo(self.values.dtype).max
-                pixels = np.dstack([pixels, _to_bytes(self.values[..., -1], 0, opaque)])
+                pixels = np.dstack([pixels, _to_bytes(self.values[..., -1], 0, self.top)])
         return Image.frombytes(self.mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
 
 

@@ -8,7 +8,7 @@ import io
 from contextlib import suppress
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from tellapart.photos.exif import capture_time_of, orientation_of
 from tellapart.photos.readers.reader import Reader
@@ -31,7 +31,11 @@ class PillowReader(Reader):
         image = self._image
         del self._image
         image.load()
-        return Samples(np.asarray(image)[..., None], "L", self.bits) if _is_deep(image) else image
+        if not _is_deep(image):
+            return image
+        # Pillow applies this TIFF tag only up to 8 bits.
+        zero_is_white = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
+        return Samples(np.asarray(image)[..., None], "L", self.bits, zero_is_white)
 
     def memory(self, scale: int) -> int:
         return self.size[0] * self.size[1] * self._bytes_per_pixel

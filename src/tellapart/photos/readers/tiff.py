@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
 
 from tellapart.errors import PhotoError
 from tellapart.photos.exif import capture_time, valid_orientation
@@ -125,7 +125,7 @@ def _shown_bands(page: TiffPage) -> tuple[str, list[int]]:
         band: _ALPHAS[kind] for band, kind in enumerate(page.extrasamples, first_extra) if kind in _ALPHAS
     }
     mode = _MODES[page.photometric]
-    if mode == "YCbCr" and page.compression == COMPRESSION.JPEG:
+    if mode == "YCbCr" and page.compression == COMPRESSION.JPEG and page.planarconfig == PLANARCONFIG.CONTIG:
         mode = "RGB"  # The JPEG decoder has converted it.
     if mode == "L" and page.samplesperpixel - len(alphas) >= 3:
         mode = "RGB"  # Satellite and microscope software stores colour as several grey bands.

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from photos.specimens import (
+    CORNERS,
+    assert_close,
+    corners,
+    decoded,
+    linear_profile,
+    png16,
+    quadrants,
+    saved,
+    tiff,
+)
+from PIL import Image, ImageCms
+
+DARK = np.full((64, 64, 3), 55, np.uint8)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WebP", "AVIF", "HEIC", "TIFF"])
+def test_a_profile_is_converted_to_srgb(format):
+    assert_close(decoded(saved(DARK, format, icc_profile=linear_profile(b"RGB "))), 128, 2)
+
+
+def test_grey_and_deep_photos_have_profiles_too():
+    assert_close(decoded(saved(DARK[..., 0], "PNG", icc_profile=linear_profile(b"GRAY"))), 128, 1)
+    assert_close(decoded(tiff(DARK.astype(np.uint16) * 257, iccprofile=linear_profile(b"RGB "))), 128, 1)
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), b"damaged", linear_profile(b"GRAY")],
+    ids=["sRGB", "damaged", "for another mode"],
+)
+def test_some_profiles_change_nothing(profile):
+    assert_close(decoded(saved(quadrants(), "PNG", icc_profile=profile)), quadrants())
+
+
+@pytest.mark.parametrize(
+    ("mode", "format"), [("CMYK", "JPEG"), ("CMYK", "TIFF"), ("LAB", "TIFF"), ("YCbCr", "TIFF")]
+)
+def test_other_colour_models(mode, format):
+    assert_close(corners(decoded(saved(Image.fromarray(quadrants()).convert(mode), format))), CORNERS, 4)
+
+
+def test_transparency_is_laid_on_white():
+    rgba = np.array([[(200, 0, 0, 255), (200, 0, 0, 0), (200, 0, 0, 128)]], np.uint8)
+    premultiplied = np.array([[(200, 0, 0, 255), (0, 0, 0, 0), (100, 0, 0, 128)]], np.uint8)
+    for photo in (
+        rgba,
+        saved(rgba, "PNG"),
+        saved(rgba, "WebP", lossless=True),
+        saved(rgba, "TIFF"),
+        png16(rgba.astype(np.uint16) * 257),
+        tiff(premultiplied, photometric="rgb", extrasamples=["assocalpha"]),
+    ):
+        assert_close(decoded(photo), [[(200, 0, 0), (255, 255, 255), (227, 127, 127)]], 1)
+
+
+def test_a_transparent_colour_or_grey_is_laid_on_white():
+    grey = np.array([[10, 90]], np.uint8)
+    palette = Image.fromarray(grey).convert("P")
+    for photo in (
+        saved(grey, "PNG", transparency=10),
+        saved(grey.astype(np.uint16) * 257, "PNG", transparency=2570),
+        saved(np.dstack([grey, [[0, 255]]]).astype(np.uint8), "PNG"),
+        saved(np.dstack([grey] * 3), "PNG", transparency=(10, 10, 10)),
+        saved(palette, "PNG", transparency=10),
+        saved(palette, "GIF", transparency=10),
+    ):
+        assert_close(decoded(photo), [[[255], [90]]])
