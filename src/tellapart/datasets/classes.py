@@ -83,7 +83,8 @@ def _spellings(usage: Usage, chosen: set[str]) -> tuple[dict[str, str], list[str
     alike: dict[str, list[str]] = defaultdict(list)
     for label in sorted({label for label, _ in usage}):
         alike[name_key(label)].append(label)
-    spelling, notes = {}, []
+    spelling: dict[str, str] = {}
+    notes = []
     for labels in alike.values():
         kept = max(labels, key=lambda label: (label in chosen, *(usage[label, split] for split in SPLITS)))
         spelling |= dict.fromkeys(labels, kept)

@@ -27,7 +27,7 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     if pattern.count(MARK) != 1:
         raise OptionError(
             f'--group "{pattern}" is not a file-name pattern. Write {MARK} once where the name of the '
-            f'specimen stands, and * for the rest: "{MARK}_*" fits s12_03.jpg. A column needs a label table.'
+            f'specimen stands, and * for the rest: "{MARK}_*" fits s12_03.jpg.'
         )
     pieces = re.split(r"(\{group\}|\*|\?)", tidy(pattern).replace("\\", "/"))
     return re.compile("".join(WILDCARDS.get(piece) or re.escape(piece) for piece in pieces), re.IGNORECASE)

@@ -27,7 +27,7 @@ def subfolder_groups(classes: list[ClassFolder]) -> tuple[dict[File, str], list[
     shared = {
         name for name in repeated if PERSON.match(name) or (repeats_are_rare and re.search(r"\d", name))
     }
-    groups = {}
+    groups: dict[File, str] = {}
     for label, folder in subfolders:
         name = name_key(folder.name)
         groups |= dict.fromkeys(folder.photos(), name if name in shared else f"{label}/{name}")

@@ -33,7 +33,7 @@ def _capped(dataset: Dataset, split: Split, option: str, limit: int, fewest: int
     queue: list[tuple[bool, float, float, int]] = []
     for label, members in _by_class(dataset, split).items():
         chance = random.Random(f"{seed}/{split}/{label}")
-        members.sort(key=lambda _: chance.random())  # noqa: B023 (used at once)
+        members.sort(key=lambda _: chance.random())
         for rank, index in enumerate(members):
             queue.append((rank >= fewest, (rank + 0.5) / len(members), chance.random(), index))
     if not queue:

@@ -31,7 +31,8 @@ def find_photos(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
 
     What cannot be opened is yielded too, so that it gets an error instead of being passed over.
     """
-    for path in map(os.fspath, paths):
+    for given in paths:
+        path = os.fspath(given)
         if not os.path.isdir(path):  # noqa: PTH112 (Path would take "" for "." and raise on a locked folder)
             yield path
             continue

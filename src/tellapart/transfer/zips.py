@@ -16,6 +16,7 @@ ENCRYPTED_FLAG = 0x1
 UTF8_FLAG = 0x800
 UNICODE_NAME_FIELD = 0x7075
 METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+DEFLATE64 = 9  # Explorer chooses it for very large archives.
 LONGEST_LINK = 4096
 
 # Explorer writes names in its machine's code page without saying which. Elsewhere, assume Western Europe's.
@@ -46,7 +47,7 @@ def _refuse_unreadable(archive: Path, entry: zipfile.ZipInfo) -> None:
     if entry.flag_bits & ENCRYPTED_FLAG:
         raise DataError(f"{archive} is protected by a password. Unpack it and give the folder.")
     if entry.compress_type not in METHODS:
-        method = zipfile.compressor_names.get(entry.compress_type, f"method {entry.compress_type}")
+        method = "Deflate64" if entry.compress_type == DEFLATE64 else f"method {entry.compress_type}"
         raise DataError(
             f"{archive} is compressed with {method}, which cannot be read. Unpack it and give the folder."
         )

@@ -1,0 +1,120 @@
+"""Chooses a table's image, label, split and group columns."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tellapart.datasets.headers import IMAGE_NAMES, LABEL_NAMES, Table, column_key
+from tellapart.datasets.lookup import PhotoLookup
+from tellapart.datasets.names import listed
+from tellapart.datasets.splits import split_named
+from tellapart.errors import DataError, OptionError
+
+SPLIT_NAMES = re.compile(r"(data)?(split|set)|subset|partition|usage|phase|traintest")
+# From the widest to the narrowest: keeping a patient together keeps each of their lesions together.
+GROUP_NAMES = tuple(
+    re.compile(f"{name}(id|no|number)?")
+    for name in ("group", "(patient|subject|participant)", "specimen", "lesion")
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    image: int
+    label: int
+    split: int | None
+    group: int | None
+
+
+def choose_columns(
+    table: Table,
+    lookup: PhotoLookup,
+    image: str | None,
+    label: str | None,
+    group: str | None,
+    *,
+    grouped: bool,
+) -> Columns:
+    """`image`, `label` and `group` are the user's choices. Without `grouped`, no group column is sought."""
+    given_label = _given(table, label, "--label-column") if label else None
+    given_group = _given(table, group, "--group") if group else None
+    free = [column for column in range(len(table.names)) if table.values(column) and column != given_label]
+    image_column = _given(table, image, "--image-column") if image else _image_column(table, lookup, free)
+    if image_column == given_label:
+        raise OptionError(f'"{label}" cannot be both the image column and the label column.')
+    free = [column for column in free if column not in (image_column, given_group)]
+    split_column = _split_column(table, free)
+    free = [column for column in free if column != split_column]
+    label_column = _label_column(table, free) if given_label is None else given_label
+    if given_group is None and grouped:
+        found = _first_rank(table, GROUP_NAMES, [column for column in free if column != label_column])
+        given_group = found[0] if found else None
+    return Columns(image_column, label_column, split_column, given_group)
+
+
+def _given(table: Table, name: str, option: str) -> int:
+    exact = [column for column, found in enumerate(table.names) if found == name]
+    alike = [column for column, found in enumerate(table.names) if column_key(found) == column_key(name)]
+    matches = exact or alike
+    if not matches:
+        names = listed(filter(None, table.names), most=20)
+        raise OptionError(f'{option} names "{name}", but the columns of {table.path} are {names}.')
+    if len(matches) > 1:
+        raise DataError(f'{table.path} has {len(matches)} columns named "{name}". Give each its own name.')
+    return matches[0]
+
+
+def _first_rank(table: Table, ranks: Iterable[re.Pattern[str]], columns: list[int]) -> list[int]:
+    named = ([c for c in columns if names.fullmatch(column_key(table.names[c]))] for names in ranks)
+    return next(filter(None, named), [])
+
+
+def _image_column(table: Table, lookup: PhotoLookup, free: list[int]) -> int:
+    found = {column: [lookup.find(row[column]) for row in table.rows] for column in free}
+    useful = [column for column in free if any(found[column])]
+    # Row numbers and numeric labels can match numbered photos by chance, so a usual name goes first.
+    candidates = (
+        _first_rank(table, IMAGE_NAMES[:1], useful)
+        or _first_rank(table, IMAGE_NAMES[:1], free)
+        or [column for column in useful if not all(map(str.isdecimal, table.values(column)))]
+        or _first_rank(table, IMAGE_NAMES, useful)
+        or [column for column in useful if not _first_rank(table, LABEL_NAMES, [column])]
+        or _first_rank(table, IMAGE_NAMES, free)
+    )
+    # A path tells more photos apart than a file name does.
+    reach = {c: len({photos[0] for photos in found[c] if len(photos) == 1}) for c in candidates}
+    best = [column for column in candidates if reach[column] == max(reach.values())]
+    if not best or any(found[column] != found[best[0]] for column in best):
+        raise DataError(
+            f"It is not clear which column of {table.path} names the photos: "
+            f"{listed((table.names[c] for c in best or free), most=20)}. Choose one with --image-column."
+        )
+    return best[0]
+
+
+def _split_column(table: Table, free: list[int]) -> int | None:
+    """A column called "set" or "phase" may be about something else, so its values have a say."""
+    for column in _first_rank(table, [SPLIT_NAMES], free):
+        if column_key(table.names[column]) == "split" or any(map(split_named, table.values(column))):
+            return column
+    for column in free:
+        splits = set(map(split_named, table.values(column)))
+        if None not in splits and len(splits) > 1:
+            return column
+    return None
+
+
+def _label_column(table: Table, free: list[int]) -> int:
+    candidates = _first_rank(table, LABEL_NAMES, free) or [column for column in free if table.names[column]]
+    if not candidates:
+        raise DataError(f'{table.path} has no labels. Add a column "label" with the class of each photo.')
+    # "label" beside "label 2" is a second label, which must not be dropped in silence.
+    second = re.compile(re.escape(column_key(table.names[candidates[0]])) + r"\d")
+    candidates += [column for column in _first_rank(table, [second], free) if column not in candidates]
+    if len(candidates) > 1:
+        raise DataError(
+            f"It is not clear which column of {table.path} holds the label: "
+            f"{listed((table.names[c] for c in candidates), most=20)}. Choose one with --label-column; "
+            "a photo can have only one label."
+        )
+    return candidates[0]

@@ -1,0 +1,50 @@
+"""Finds the photo that a table's cell names, as a path, a file name or a bare id."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from tellapart.datasets.listing import File
+from tellapart.datasets.names import tidy
+from tellapart.photos.formats import has_photo_suffix
+from tellapart.transfer.members import parts_of
+
+# Spreadsheets drop leading zeros, and may add ".0" or the apostrophe that keeps a number as text.
+WHOLE_NUMBER = re.compile(r"'?(\d{1,30})([.,]0+)?")
+
+Key = tuple[str, ...]
+
+
+class PhotoLookup:
+    def __init__(self, photos: Iterable[File]) -> None:
+        self._by_ending: dict[Key, list[File]] = defaultdict(list)
+        for photo in photos:
+            *folders, name = (tidy(part) for part in photo.parts)
+            folders = [folder.casefold() for folder in folders]
+            stem = name.rpartition(".")[0] if has_photo_suffix(name) else name
+            for spelling in {*_spellings(name), *_spellings(stem)}:
+                for start in range(len(folders) + 1):
+                    self._by_ending[*folders[start:], *spelling].append(photo)
+
+    def find(self, cell: str) -> list[File]:
+        """The photos that fit best. Several mean that the cell is ambiguous."""
+        parts = [part.strip() for part in parts_of(cell)]
+        if not parts or ".." in parts:
+            return []
+        folders = [folder.casefold() for folder in parts[:-1]]
+        for start in range(len(folders) + 1):
+            for spelling in _spellings(parts[-1]):
+                found = self._by_ending.get((*folders[start:], *spelling), [])
+                # A longer path, as from another computer, has to end in the photo's whole path.
+                whole = [photo for photo in found if len(photo.parts) == len(parts) - start]
+                if found := whole if start or (folders and whole) else found:
+                    return found
+        return []
+
+
+def _spellings(name: str) -> list[Key]:
+    """From the strictest to the loosest."""
+    spellings: list[Key] = [("exact", name), ("any case", name.casefold())]
+    if number := WHOLE_NUMBER.fullmatch(name):
+        spellings.append(("number", str(int(number[1]))))
+    return spellings

@@ -1,0 +1,44 @@
+"""Data sets that can be asked for by name, and are downloaded once."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tellapart.errors import DownloadError
+from tellapart.places import cache_folder
+from tellapart.progress import Note, OnProgress
+
+
+@dataclass(frozen=True, slots=True)
+class Published:
+    url: str
+    size: int
+    sha256: str
+
+
+# The binary form holds no pickle. Sizes and checksums are those that TensorFlow Datasets records.
+PUBLISHED = {
+    "cifar10": Published(
+        "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",
+        170_052_171,
+        "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
+    ),
+    "cifar100": Published(
+        "https://www.cs.toronto.edu/~kriz/cifar-100-binary.tar.gz",
+        168_513_733,
+        "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec",
+    ),
+}
+
+
+def fetch_published(source: Published, on_progress: OnProgress) -> Path:
+    from tellapart.transfer.downloads import download, sha256_of
+
+    archive = cache_folder() / "downloads" / source.url.rpartition("/")[2]
+    if archive.is_file() and sha256_of(archive) == source.sha256:
+        return archive
+    on_progress(Note(f"Downloading {source.url} ({source.size / 1e6:.0f} MB), once."))
+    try:
+        download(source.url, archive, max_bytes=source.size, sha256=source.sha256, on_progress=on_progress)
+    except DownloadError as error:
+        raise DownloadError(f"{error} If you have the archive, give its path instead.") from error
+    return archive

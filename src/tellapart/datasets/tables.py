@@ -1,0 +1,153 @@
+"""Photos labelled by the rows of a table."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tellapart.datasets.columns import Columns
+from tellapart.datasets.dataset import Photo, Split
+from tellapart.datasets.draft import Draft
+from tellapart.datasets.headers import Table
+from tellapart.datasets.listing import File
+from tellapart.datasets.lookup import PhotoLookup
+from tellapart.datasets.names import amount, listed, name_key
+from tellapart.datasets.sheets import Row
+from tellapart.datasets.splits import UNLABELLED, split_named
+from tellapart.errors import DataError
+from tellapart.records.skipped import Skipped
+
+FORMULA_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
+
+
+@dataclass(frozen=True, slots=True)
+class LabelTable:
+    table: Table
+    columns: Columns
+    lookup: PhotoLookup
+
+    def read(self, files: list[File]) -> Draft:
+        """`files` are the photos beside and below the table. Their order is kept, whatever the rows' is."""
+        draft = Draft(notes=[self._understood()], typed_labels=True)
+        rows = self._row_of_each_photo(draft)
+        missing = len(draft.skipped)
+        labelled = {file: rows[file] for file in files if file in rows and self._label(rows[file])}
+        if not labelled:
+            raise self._nothing_found(len(files), any_named=bool(rows))
+        splits = self._splits(labelled, draft)
+        for file in files:
+            if row := labelled.get(file):
+                draft.photos.append(
+                    Photo(file.path, self._label(row), splits[file], self._group(row), file.read)
+                )
+            elif row := rows.get(file):
+                draft.skipped.append(Skipped(file.path, f"no label in row {row.number} of the table"))
+            else:
+                draft.skipped.append(Skipped(file.path, "no row in the table"))
+        ungrouped = 0 if self.columns.group is None else sum(photo.group is None for photo in draft.photos)
+        gaps = [
+            (missing, "row", "without a photo"),
+            (len(files) - len(rows), "photo", "without a row"),
+            (len(rows) - len(labelled), "photo", "without a label"),
+            (ungrouped, "photo", "without a group"),
+        ]
+        if found := [f"{amount(count, noun)} {lack}" for count, noun, lack in gaps if count]:
+            draft.notes.append(f"Found {', '.join(found)}.")
+        return draft
+
+    def _row_of_each_photo(self, draft: Draft) -> dict[File, Row]:
+        rows: dict[File, Row] = {}
+        repeats = 0
+        for row in self.table.rows:
+            cell, place = row[self.columns.image], f"{self.table.path}, row {row.number}"
+            if not (file := self._photo(row)):
+                reason = f'no photo "{cell}" beside or below the table' if cell else "the row names no photo"
+                draft.skipped.append(Skipped(place, reason))
+            elif (earlier := rows.setdefault(file, row)) is not row:
+                self._refuse_contradiction(file, earlier, row)
+                rows[file] = earlier if self._label(earlier) else row
+                repeats += 1
+        if repeats:
+            draft.notes.append(f"Ignored {amount(repeats, 'row')} for a photo that already has one.")
+        return rows
+
+    def _photo(self, row: Row) -> File | None:
+        """Where several photos have the row's name, its split, its label or the table's place may tell."""
+        found = self.lookup.find(row[self.columns.image])
+        split = split_named(self.table.path.stem if self.columns.split is None else row[self.columns.split])
+        label, group = name_key(self._label(row)), self._group(row)
+        clues: list[Callable[[tuple[str, ...]], bool]] = [
+            lambda folders: split is not None and split in map(split_named, folders),
+            lambda folders: group in map(name_key, folders),
+            lambda folders: label in map(name_key, folders),
+            lambda folders: not folders,
+        ]
+        for clue in clues:
+            if len(found) > 1:
+                found = [file for file in found if clue(file.parts[:-1])] or found
+        if len(found) > 1:
+            raise DataError(
+                f'"{row[self.columns.image]}" in row {row.number} of {self.table.path} could be any of '
+                f"{listed('/'.join(file.parts) for file in found)}. Write the photo's folder and full name."
+            )
+        return found[0] if found else None
+
+    def _refuse_contradiction(self, file: File, first: Row, second: Row) -> None:
+        roles = {"label": self.columns.label, "split": self.columns.split, "group": self.columns.group}
+        for role, column in roles.items():
+            if column is None or not (first[column] and second[column]):
+                continue
+            if name_key(first[column]) != name_key(second[column]):
+                raise DataError(
+                    f"Rows {first.number} and {second.number} of {self.table.path} give "
+                    f'{"/".join(file.parts)} several {role}s, "{first[column]}" and "{second[column]}", '
+                    "and a photo can have only one. Keep one of the rows."
+                )
+
+    def _label(self, row: Row) -> str:
+        label = row[self.columns.label]
+        return "" if label.lower() in UNLABELLED or FORMULA_ERROR.fullmatch(label) else label
+
+    def _group(self, row: Row) -> str | None:
+        return None if self.columns.group is None else name_key(row[self.columns.group]) or None
+
+    def _splits(self, labelled: dict[File, Row], draft: Draft) -> dict[File, Split]:
+        if self.columns.split is not None:
+            return {file: self._split_in(row, self.columns.split) for file, row in labelled.items()}
+        by_folder: dict[File, Split] = {}
+        for file, row in labelled.items():
+            folders = (name for name in file.parts[:-1] if name_key(name) != name_key(self._label(row)))
+            if split := next(filter(None, map(split_named, folders)), None):
+                by_folder[file] = split
+        if set(by_folder.values()) - {"train"}:
+            draft.notes.append("The table has no split column, so the photos' split folders are used.")
+        return {file: by_folder.get(file, "train") for file in labelled}
+
+    def _split_in(self, row: Row, column: int) -> Split:
+        if split := split_named(row[column]):
+            return split
+        raise DataError(
+            f'Row {row.number} of {self.table.path} has "{row[column]}" in the column '
+            f'"{self.table.names[column]}". Write train, val or test there.'
+        )
+
+    def _understood(self) -> str:
+        columns, sheet = self.columns, self.table.sheet.title
+        roles = {
+            "photos": columns.image,
+            "labels": columns.label,
+            "splits": columns.split,
+            "groups": columns.group,
+        }
+        uses = [f'"{self.table.names[c]}" for {role}' for role, c in roles.items() if c is not None]
+        where = f' on the sheet "{sheet}"' if sheet else ""
+        return f"Columns{where}: {', '.join(uses)}."
+
+    def _nothing_found(self, photo_count: int, *, any_named: bool) -> DataError:
+        table, names = self.table, self.table.values(self.columns.image)
+        if any_named or not names:
+            return DataError(f"No row of {table.path} gives both a photo and a label. Fill in both columns.")
+        return DataError(
+            f'None of the names in the column "{table.names[self.columns.image]}" of {table.path}, such as '
+            f'"{names[0]}", is among the {amount(photo_count, "photo")} beside and below it. '
+            "Move the table next to the photos, or choose another column with --image-column."
+        )
