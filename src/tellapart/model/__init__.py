@@ -1,0 +1,1 @@
+"""The model file: its format, the runtime that runs it, and its answers."""

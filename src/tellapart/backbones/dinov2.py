@@ -1,0 +1,126 @@
+"""Assembles a DINOv2 vision transformer from weights in timm's layout, for any size and input side."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from tellapart.backbones.backbone import Backbone
+from tellapart.backbones.framing import framed_photo
+from tellapart.errors import ModelError
+from tellapart.model.graph import Graph, ints
+from tellapart.model.tensors import FEATURES
+from tellapart.records.preparation import Crop
+
+Tensors = Mapping[str, NDArray[np.float32]]
+
+TAPS = 4
+HEAD_WIDTH = 64
+IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
+IMAGENET_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
+
+
+def assemble(tensors: Tensors, side: int, crop: Crop, *, int8: bool = True) -> Backbone:
+    """A side that is no multiple of the patch size is rounded to one, so that no edge is dropped."""
+    try:
+        return _Transformer(tensors, int8).assemble(side, crop)
+    except KeyError as missing:
+        raise ModelError(
+            f"These weights have no tensor {missing}, so they are not a DINOv2 in timm's layout."
+        ) from None
+
+
+class _Transformer:
+    def __init__(self, tensors: Tensors, int8: bool) -> None:
+        self.tensors = tensors
+        self.graph = Graph()
+        self.linear = self.graph.int8_linear if int8 else self.graph.linear
+        self.width, _, self.patch, _ = tensors["patch_embed.proj.weight"].shape
+        self.depth = sum(name.endswith(".norm1.weight") for name in tensors)
+        self.prefix = 1 + (tensors["reg_token"].shape[1] if "reg_token" in tensors else 0)
+
+    def assemble(self, side: int, crop: Crop) -> Backbone:
+        grid = max(1, round(side / self.patch))
+        blocks = tuple(math.ceil(self.depth * tap / TAPS) for tap in range(1, TAPS + 1))
+        after = [self._embed(framed_photo(self.graph, crop, grid * self.patch), grid)]
+        for index in range(self.depth):
+            tokens = self.graph.op("Add", after[-1], self._attend(after[-1], f"blocks.{index}"))
+            after.append(self.graph.op("Add", tokens, self._feed_forward(tokens, f"blocks.{index}")))
+        taps = tuple(self._norm(after[block], "norm") for block in blocks)
+        self._pool(taps, grid)
+        return Backbone(self.graph, taps[-1], self.prefix, grid)
+
+    def _embed(self, photo: str, grid: int) -> str:
+        op = self.graph.op
+        rows = op("Reshape", photo, ints(grid, self.patch, grid, self.patch * 3))
+        patches = op("Reshape", op("Transpose", rows, perm=[0, 2, 1, 3]), ints(1, grid * grid, -1))
+
+        # Normalising the colours is linear, so it folds into the projection.
+        kernel = self.tensors["patch_embed.proj.weight"].transpose(2, 3, 1, 0) / IMAGENET_STD[:, None]
+        bias = self.tensors["patch_embed.proj.bias"] - (kernel * IMAGENET_MEAN[:, None]).sum(axis=(0, 1, 2))
+
+        positions = self.tensors["pos_embed"][0]
+        if "reg_token" in self.tensors:
+            prefix = np.concatenate([self.tensors["cls_token"], self.tensors["reg_token"]], axis=1)
+        else:
+            prefix, positions = self.tensors["cls_token"] + positions[0], positions[1:]
+        embedded = self.graph.linear(
+            self.graph.cast(patches, np.float32),
+            kernel.reshape(-1, self.width),
+            bias + _resampled(positions, grid),
+        )
+        return op("Concat", prefix, embedded, axis=1)
+
+    def _attend(self, tokens: str, block: str) -> str:
+        normed = self._norm(tokens, f"{block}.norm1")
+        query, key, value = self._project(normed, f"{block}.attn.qkv", parts=3)
+        heads = self.width // HEAD_WIDTH
+        mixed = self.graph.op("Attention", query, key, value, q_num_heads=heads, kv_num_heads=heads)
+        return self._scaled_projection(mixed, f"{block}.attn.proj", f"{block}.ls1")
+
+    def _feed_forward(self, tokens: str, block: str) -> str:
+        op = self.graph.op
+        normed = self._norm(tokens, f"{block}.norm2")
+        first, second = f"{block}.mlp.fc1", f"{block}.mlp.fc2"
+        if len(self.tensors[f"{first}.weight"]) == self.tensors[f"{second}.weight"].shape[1]:
+            hidden = op("Gelu", *self._project(normed, first, parts=1))
+        else:  # the giant's SwiGLU
+            gate, value = self._project(normed, first, parts=2)
+            hidden = op("Mul", op("Mul", gate, op("Sigmoid", gate)), value)
+        return self._scaled_projection(hidden, second, f"{block}.ls2")
+
+    def _pool(self, taps: tuple[str, ...], grid: int) -> None:
+        pooling = np.zeros((2, self.prefix + grid * grid), np.float32)
+        pooling[0, 0] = 1
+        pooling[1, self.prefix :] = 1 / (grid * grid)
+        pooled = self.graph.op("Concat", *(self.graph.op("MatMul", pooling, tap) for tap in taps), axis=0)
+        # Rounding here, not in the cache, halves the cache while keeping it exact.
+        self.graph.output(FEATURES, self.graph.cast(pooled, np.float16), np.float16, [TAPS, 2, self.width])
+
+    def _norm(self, tokens: str, layer: str) -> str:
+        return self.graph.op("LayerNormalization", tokens, *self._layer(layer), epsilon=1e-6)
+
+    def _project(self, tokens: str, layer: str, parts: int) -> list[str]:
+        weights, biases = (np.split(tensor, parts) for tensor in self._layer(layer))
+        return [self.linear(tokens, weight.T, bias) for weight, bias in zip(weights, biases, strict=True)]
+
+    def _scaled_projection(self, tokens: str, layer: str, layer_scale: str) -> str:
+        weight, bias = self._layer(layer)
+        gamma = self.tensors[f"{layer_scale}.gamma"]
+        return self.linear(tokens, weight.T * gamma, bias * gamma)
+
+    def _layer(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        return self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]
+
+
+def _resampled(positions: NDArray[np.float32], grid: int) -> NDArray[np.float32]:
+    """Position embeddings for another grid, by antialiased bicubic interpolation as in timm."""
+    trained = math.isqrt(len(positions))
+    # Resizing an identity matrix along one axis gives the filter's weights.
+    identity = Image.fromarray(np.eye(trained, dtype=np.float32))
+    weights = np.asarray(identity.resize((trained, grid), Image.Resampling.BICUBIC))
+    square = positions.reshape(trained, trained, -1)
+    resampled: NDArray[np.float32] = np.einsum("ya,xb,abd->yxd", weights, weights, square, optimize=True)
+    return resampled.reshape(grid * grid, -1)

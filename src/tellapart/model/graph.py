@@ -1,0 +1,96 @@
+"""Writes an ONNX graph the way one writes array code."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+Operand = str | NDArray[Any] | np.generic
+"""A tensor's name, or a constant."""
+
+OMITTED = ""
+RUNTIME_DOMAIN = "com.microsoft"
+OPSETS = {"": 23, RUNTIME_DOMAIN: 1}
+IR_VERSION = 11
+
+# Without VNNI, x86 adds two uint8 x int8 products in 16 bits. 2 x 255 x 63 fits; 2 x 255 x 127 saturates.
+WEIGHT_LIMIT = 63
+
+
+def ints(*values: int) -> NDArray[np.int64]:
+    return np.array(values, dtype=np.int64)
+
+
+class Graph:
+    """Each method adds nodes and returns the name of the tensor that they compute."""
+
+    def __init__(self) -> None:
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
+        self._inputs: list[ValueInfoProto] = []
+        self._outputs: list[ValueInfoProto] = []
+
+    def branch(self) -> Self:
+        """A graph that starts as this one and grows separately. The weights are shared, not copied."""
+        other = copy.copy(self)
+        vars(other).update({name: list(parts) for name, parts in vars(self).items()})
+        return other
+
+    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str]) -> str:
+        self._inputs.append(_described(name, dtype, shape))
+        return name
+
+    def optional_input(self, name: str, default: NDArray[Any]) -> str:
+        self._constants.append(numpy_helper.from_array(default, name))
+        return self.input(name, default.dtype, default.shape)
+
+    def output(self, name: str, tensor: str, dtype: DTypeLike, shape: Sequence[int | str]) -> str:
+        self._nodes.append(helper.make_node("Identity", [tensor], [name]))
+        self._outputs.append(_described(name, dtype, shape))
+        return name
+
+    def op(self, kind: str, *operands: Operand, domain: str = "", **attributes: Any) -> str:
+        result = f"{kind}_{len(self._nodes)}"
+        names = [self._named(operand) for operand in operands]
+        self._nodes.append(helper.make_node(kind, names, [result], domain=domain, **attributes))
+        return result
+
+    def cast(self, tensor: Operand, dtype: DTypeLike) -> str:
+        return self.op("Cast", tensor, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def linear(self, tensor: str, weight: NDArray[Any], bias: Operand) -> str:
+        """`tensor @ weight + bias`."""
+        return self.op("Add", self.op("MatMul", tensor, weight), bias)
+
+    def int8_linear(self, tensor: str, weight: NDArray[Any], bias: NDArray[Any]) -> str:
+        """As `linear`, with one scale per weight column; the runtime scales the activations on each run."""
+        scale = np.maximum(np.abs(weight).max(axis=0), np.finfo(np.float32).tiny) / WEIGHT_LIMIT
+        rounded = np.rint(weight / scale).astype(np.int8)
+        return self.op("DynamicQuantizeMatMul", tensor, rounded, scale, OMITTED, bias, domain=RUNTIME_DOMAIN)
+
+    def to_model(self) -> ModelProto:
+        model = helper.make_model(
+            helper.make_graph(self._nodes, "tellapart", self._inputs, self._outputs),
+            opset_imports=[helper.make_opsetid(domain, version) for domain, version in OPSETS.items()],
+            ir_version=IR_VERSION,
+            producer_name="tellapart",
+        )
+        model.graph.initializer.extend(self._constants)
+        return model
+
+    def _named(self, operand: Operand) -> str:
+        if isinstance(operand, str):
+            return operand
+        values = np.asarray(operand)
+        if values.dtype == np.float64:
+            values = values.astype(np.float32)
+        name = f"constant_{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(values, name))
+        return name
+
+
+def _described(name: str, dtype: DTypeLike, shape: Sequence[int | str]) -> ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)

@@ -1,0 +1,37 @@
+"""Something that is wrong with labelled data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+FindingKind = Literal[
+    "leak",
+    "conflict",
+    "duplicate",
+    "suspect-label",
+    "shortcut",
+    "group-pattern",
+    "single-group",
+    "tiny-class",
+    "uneven-classes",
+    "blank",
+    "dark",
+    "blurred",
+    "tiny-photo",
+    "unread-frames",
+    "unread-bands",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """`message` says what was found and what to do, without repeating `paths`.
+
+    A suspect label has one path, its present `label`, and the `likelier` one with its `probability`.
+    """
+
+    kind: FindingKind
+    paths: tuple[str, ...]
+    message: str
+    label: str | None = None
+    likelier: str | None = None
+    probability: float | None = None

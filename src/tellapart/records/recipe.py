@@ -1,0 +1,25 @@
+"""The choices that a user makes for training."""
+
+from dataclasses import dataclass
+
+from tellapart.errors import OptionError
+
+SMALLEST_SIZE, LARGEST_SIZE = 28, 1036
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """`size` is the side in pixels that photos are stretched to; `sure` is how often that verdict is right."""
+
+    backbone: str = "dinov2-small"
+    size: int = 224
+    sure: float = 0.95
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not SMALLEST_SIZE <= self.size <= LARGEST_SIZE:
+            raise OptionError(f"--size must be from {SMALLEST_SIZE} to {LARGEST_SIZE}, not {self.size}.")
+        if not 0.5 <= self.sure < 1:
+            raise OptionError(f"--sure must be at least 0.5 and below 1, such as 0.99, not {self.sure:g}.")
+        if not 0 <= self.seed < 2**63:
+            raise OptionError(f"--seed must be from 0 to 2**63 - 1, not {self.seed}.")

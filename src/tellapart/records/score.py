@@ -1,0 +1,89 @@
+"""How well a model did on photos that it did not learn from. Fractions run from 0 to 1."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Interval = tuple[float, float]
+"""A 95% interval: low, high."""
+
+ScoredOn = Literal["test", "cross-validation", "validation"]
+
+
+@dataclass(frozen=True, slots=True)
+class ClassScore:
+    """A figure is None where it has no meaning: precision if the class was never predicted, and so on."""
+
+    name: str
+    n: int
+    precision: float | None
+    precision_interval: Interval | None
+    recall: float | None
+    recall_interval: Interval | None
+    f1: float | None
+    f1_interval: Interval | None
+
+
+@dataclass(frozen=True, slots=True)
+class Confusion:
+    """One cell of the confusion matrix. Empty cells are not stored."""
+
+    true: str
+    predicted: str
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class ReliabilityBin:
+    """`n` answers of about the same probability: their mean probability, and how many were right."""
+
+    probability: float
+    accuracy: float
+    n: int
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    """What always guessing `label`, the largest class among the scored photos, would score.
+
+    Its loss is that of always answering with the classes' shares.
+    """
+
+    label: str
+    accuracy: float
+    balanced_accuracy: float
+    loss: float
+
+
+@dataclass(frozen=True, slots=True)
+class VerdictCounts:
+    sure: int
+    sure_and_right: int
+    unsure: int
+    unfamiliar: int
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """`groups` counts the independent specimens among the `n` photos; the intervals rest on those.
+
+    `loss` is the mean log loss. `unverified` names the classes whose photos are all of one group, so that
+    their figures say nothing about another specimen.
+    """
+
+    on: ScoredOn
+    n: int
+    accuracy: float
+    interval: Interval
+    groups: int
+    balanced_accuracy: float
+    balanced_interval: Interval
+    loss: float
+    loss_interval: Interval
+    roc_auc: float | None
+    calibration_error: float
+    baseline: Baseline
+    verdicts: VerdictCounts
+    per_class: tuple[ClassScore, ...]
+    confusion: tuple[Confusion, ...]
+    reliability: tuple[ReliabilityBin, ...]
+    unverified: tuple[str, ...] = ()
