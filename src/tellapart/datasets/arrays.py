@@ -66,7 +66,7 @@ def _load(path: Path) -> dict[str, Array]:
         with zipfile.ZipFile(path) as package:
             if (size := sum(entry.file_size for entry in package.infolist())) > MAX_ARRAY_BYTES:
                 raise DataError(
-                    f"{path} unpacks to {size / GB:.1f} GB; the limit for arrays is {MAX_ARRAY_BYTES / GB:g} GB. "
+                    f"{path} unpacks to {size / GB:.1f} GB; the limit is {MAX_ARRAY_BYTES / GB:g} GB. "
                     "Save the photos as files in class folders."
                 )
         with np.load(path, allow_pickle=False) as arrays:

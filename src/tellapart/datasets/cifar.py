@@ -29,7 +29,9 @@ class Form:
 
 
 def _ten_batches(suffix: str) -> dict[str, Split]:
-    return {f"data_batch_{n}{suffix}": "train" for n in range(1, 6)} | {f"test_batch{suffix}": "test"}
+    batches: dict[str, Split] = {f"data_batch_{n}{suffix}": "train" for n in range(1, 6)}
+    batches[f"test_batch{suffix}"] = "test"
+    return batches
 
 
 FORMS = (

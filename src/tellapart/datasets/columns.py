@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tellapart.datasets.headers import IMAGE_NAMES, LABEL_NAMES, Table, column_key
-from tellapart.datasets.lookup import PhotoLookup
+from tellapart.datasets.lookup import WHOLE_NUMBER, PhotoLookup
 from tellapart.datasets.names import listed
 from tellapart.datasets.splits import split_named
 from tellapart.errors import DataError, OptionError
@@ -16,6 +16,7 @@ GROUP_NAMES = tuple(
     re.compile(f"{name}(id|no|number)?")
     for name in ("group", "(patient|subject|participant)", "specimen", "lesion")
 )
+NEVER_LABELS = (re.compile(r"(note|remark|comment)s?|date|time|url|index|id"), *GROUP_NAMES[1:])
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,14 +73,19 @@ def _first_rank(table: Table, ranks: Iterable[re.Pattern[str]], columns: list[in
 def _image_column(table: Table, lookup: PhotoLookup, free: list[int]) -> int:
     found = {column: [lookup.find(row[column]) for row in table.rows] for column in free}
     useful = [column for column in free if any(found[column])]
-    # Row numbers and numeric labels can match numbered photos by chance, so a usual name goes first.
+    # Row numbers, weights and numeric labels match numbered photos by chance, so numbers alone count last.
+    spelled_out = [
+        column
+        for column in useful
+        if any(lookup.find(cell) for cell in table.values(column) if not WHOLE_NUMBER.fullmatch(cell))
+    ]
     candidates = (
         _first_rank(table, IMAGE_NAMES[:1], useful)
         or _first_rank(table, IMAGE_NAMES[:1], free)
-        or [column for column in useful if not all(map(str.isdecimal, table.values(column)))]
+        or spelled_out
         or _first_rank(table, IMAGE_NAMES, useful)
-        or [column for column in useful if not _first_rank(table, LABEL_NAMES, [column])]
         or _first_rank(table, IMAGE_NAMES, free)
+        or [column for column in useful if not _first_rank(table, LABEL_NAMES, [column])]
     )
     # A path tells more photos apart than a file name does.
     reach = {c: len({photos[0] for photos in found[c] if len(photos) == 1}) for c in candidates}
@@ -105,9 +111,13 @@ def _split_column(table: Table, free: list[int]) -> int | None:
 
 
 def _label_column(table: Table, free: list[int]) -> int:
-    candidates = _first_rank(table, LABEL_NAMES, free) or [column for column in free if table.names[column]]
+    keys = {column: column_key(table.names[column]) for column in free if table.names[column]}
+    unexplained = [c for c, key in keys.items() if not any(names.fullmatch(key) for names in NEVER_LABELS)]
+    candidates = _first_rank(table, LABEL_NAMES, free) or unexplained
     if not candidates:
-        raise DataError(f'{table.path} has no labels. Add a column "label" with the class of each photo.')
+        raise DataError(
+            f'{table.path} has no column of labels. Add one named "label", or choose one with --label-column.'
+        )
     # "label" beside "label 2" is a second label, which must not be dropped in silence.
     second = re.compile(re.escape(column_key(table.names[candidates[0]])) + r"\d")
     candidates += [column for column in _first_rank(table, [second], free) if column not in candidates]

@@ -47,7 +47,7 @@ def table_in(path: Path, lookup: PhotoLookup, image_column: str | None, label_co
     if not any(_names_photos(table, lookup) for table in tables):
         headed = [(sheet, _header_by_photos(sheet, lookup)) for sheet in sheets]
         tables += [_table(path, sheet, header) for sheet, header in headed if header is not None]
-    tables = [table for table in tables if _names_photos(table, lookup)] or tables[:1]
+    tables = [table for table in tables if _names_photos(table, lookup)] or [t for t in tables if t.rows][:1]
     if not tables:
         raise DataError(
             f"{path} has no rows that give a photo's name and its label. It needs a column for each, "

@@ -47,6 +47,7 @@ def layout_of(top: Folder, shown: str, declared_classes: Collection[str]) -> Lay
         _read_splits(named, others, layout, shown)
         return layout
     _refuse_doubtful_classes(named, others, declared, shown)
+    _refuse_wrapper_among_classes([f for f in others if name_key(f.name) not in declared], shown)
     if named:
         layout.notes.append(f'"{named[0].name}" is taken as a class, like the folders beside it.')
     _read_classes(top.folders, layout, shown)
@@ -131,6 +132,17 @@ def _refuse_doubtful_classes(
             'makes one. Rename the folders to "train", "val" and "test", or name them in --rename if they '
             "are classes."
         )
+
+
+def _refuse_wrapper_among_classes(folders: list[Folder], shown: str) -> None:
+    """`images/oak` and `images/elm` beside `figures/` must not become the classes "images" and "figures"."""
+    for folder in folders:
+        if name_key(folder.name) in ("images", "data", "dataset") and folder.is_nested:
+            raise DataError(
+                f'In {shown}, "{folder.place}" seems to hold the class folders, but there are other photos '
+                f'beside it. Give that folder as the data, or add --rename "{folder.name}={folder.name}" '
+                "if it is a class."
+            )
 
 
 def _read_classes(folders: list[Folder], layout: Layout, shown: str) -> None:

@@ -116,6 +116,6 @@ def _text(value: object) -> str:
 def _refuse_too_large(path: Path, size: int) -> None:
     if size > MAX_TABLE_BYTES:
         raise DataError(
-            f"{path} holds {size / 1e6:,.0f} MB; the limit for a label table is {MAX_TABLE_BYTES / 1e6:g} MB. "
+            f"{path} holds {size / 1e6:,.0f} MB; the limit for a table is {MAX_TABLE_BYTES / 1e6:g} MB. "
             "Keep only the columns with file names and labels."
         )

@@ -77,7 +77,7 @@ class LabelTable:
         label, group = name_key(self._label(row)), self._group(row)
         clues: list[Callable[[tuple[str, ...]], bool]] = [
             lambda folders: split is not None and split in map(split_named, folders),
-            lambda folders: group in map(name_key, folders),
+            lambda folders: group is not None and group in map(name_key, folders),
             lambda folders: label in map(name_key, folders),
             lambda folders: not folders,
         ]
@@ -96,7 +96,7 @@ class LabelTable:
         for role, column in roles.items():
             if column is None or not (first[column] and second[column]):
                 continue
-            if name_key(first[column]) != name_key(second[column]):
+            if name_key(_plain(first[column])) != name_key(_plain(second[column])):
                 raise DataError(
                     f"Rows {first.number} and {second.number} of {self.table.path} give "
                     f'{"/".join(file.parts)} several {role}s, "{first[column]}" and "{second[column]}", '
@@ -105,10 +105,12 @@ class LabelTable:
 
     def _label(self, row: Row) -> str:
         label = row[self.columns.label]
-        return "" if label.lower() in UNLABELLED or FORMULA_ERROR.fullmatch(label) else label
+        if label.lower() in UNLABELLED or FORMULA_ERROR.fullmatch(label):
+            return ""
+        return _plain(label)
 
     def _group(self, row: Row) -> str | None:
-        return None if self.columns.group is None else name_key(row[self.columns.group]) or None
+        return None if self.columns.group is None else name_key(_plain(row[self.columns.group])) or None
 
     def _splits(self, labelled: dict[File, Row], draft: Draft) -> dict[File, Split]:
         if self.columns.split is not None:
@@ -151,3 +153,8 @@ class LabelTable:
             f'"{names[0]}", is among the {amount(photo_count, "photo")} beside and below it. '
             "Move the table next to the photos, or choose another column with --image-column."
         )
+
+
+def _plain(cell: str) -> str:
+    """pandas writes every number of a column as 1.0, 2.0 once a single cell is empty."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", cell)

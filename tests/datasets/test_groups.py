@@ -1,0 +1,81 @@
+import pytest
+from datasets.trees import make, read, refusal
+
+from tellapart.datasets.dataset import Photo
+from tellapart.datasets.patterns import propose_group_pattern
+
+
+def groups(top, folders, **options):
+    return [photo.group for photo in read(make(top, *(f"{f}/1.jpg" for f in folders)), **options).photos]
+
+
+def test_a_count_that_restarts_in_each_class_does_not_collide(tmp_path):
+    folders = ["a/plot1", "a/plot2", "b/plot1", "b/plot2"]
+    assert groups(tmp_path, folders) == folders
+    assert groups(tmp_path, folders, rename={"b": "a"}) == folders
+    assert groups(tmp_path, folders, group="{group}/*") == ["plot1", "plot2"] * 2
+    assert groups(tmp_path, folders, group="none") == [None] * 4
+
+
+def test_a_patient_is_one_group_under_every_class(tmp_path):
+    folders = ["a/patient1", "a/patient2", "b/Patient1", "b/Patient2"]
+    assert groups(tmp_path, folders) == ["patient1", "patient2"] * 2
+
+
+def test_a_rare_repeat_is_an_id(tmp_path):
+    assert groups(tmp_path, ["a/s1", "a/s2", "b/s2", "b/s3"]) == ["a/s1", "s2", "s2", "b/s3"]
+
+
+def test_a_group_is_the_same_in_train_and_test(tmp_path):
+    folders = ["train/Oak/t1", "train/Oak/t2/close", "train/pine/t9", "test/oak/t1"]
+    assert groups(tmp_path, folders) == ["oak/t1", "oak/t2", "pine/t9", "oak/t1"]
+
+
+def test_one_subfolder_in_each_class_makes_no_groups(tmp_path):
+    assert groups(tmp_path, ["a/raw", "b/raw"]) == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name", "group"),
+    [
+        ("{group}_*", "S12_03.jpg", "s12"),
+        ("{group}_*", "plot_3_01.jpg", "plot_3"),
+        ("{group}_*_*", "plot_3_01.jpg", "plot"),
+        ("*-{group}", "a-core7.jpg", "core7"),
+        ("{group} (*).JPG", "core 7 (2).jpg", "core 7"),
+        ("{group}??", "s1203.jpg", "s12"),
+    ],
+)
+def test_patterns(tmp_path, pattern, name, group):
+    assert read(make(tmp_path, f"a/{name}"), group=pattern).photos[0].group == group
+
+
+def test_names_that_a_pattern_misses_are_reported(tmp_path):
+    make(tmp_path, "a/s1_1.jpg", "a/x.jpg")
+    assert 'does not fit 1 photo, such as "x.jpg"' in read(tmp_path, group="{group}_*").notes[0]
+    assert "fits none" in refusal(tmp_path, group="{group}-*")
+    assert "{group} once" in refusal(tmp_path, group="s*_*")
+
+
+@pytest.mark.parametrize(
+    ("shape", "proposal"),
+    [
+        ("s{specimen}_{shot:02}.jpg", "{group}_*"),
+        ("{label}-{specimen}-{shot}.jpg", "{group}-*"),
+        ("core {specimen} ({shot}).jpg", "{group} *"),
+        ("IMG_{n:04}.jpg", None),
+        ("{label}.{n}.jpg", None),
+        ("{label}_{n}.jpg", None),
+        ("{n}_{label}.jpg", None),
+        ("{n}_{specimen}_{shot}.jpg", None),
+        ("IMG_2024010{specimen}_1200{shot:02}.jpg", None),
+        ("Screenshot 2024-01-0{specimen} at 10.11.0{shot}.png", None),
+    ],
+)
+def test_proposals(shape, proposal):
+    photos = []
+    for n in range(32):
+        label = ("sand", "silt")[n // 16]
+        name = shape.format(label=label, n=n, specimen=1 + n // 4, shot=n % 4)
+        photos.append(Photo(f"photos/{label}/{name}", label, "train", None, bytes))
+    assert propose_group_pattern(photos) == proposal

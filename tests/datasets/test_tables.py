@@ -1,0 +1,137 @@
+import openpyxl
+import pytest
+from datasets.trees import make, read, reasons, refusal, summary
+
+PHOTOS = ["img/001.jpg", "img/002.jpg", "img/010.jpg"]
+EXPECTED = ["train/Argile é/010.jpg", "train/NA/002.jpg", "train/Sand/001.jpg"]
+
+
+def table(top, text, photos=PHOTOS, encoding="utf-8", name="labels.csv"):
+    path = make(top, *photos) / name
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,label\nimg/001.jpg,Sand\nimg/002.jpg,NA\nimg/010.jpg,Argile é",
+        "\ufeffFile Name;Class\r\n001.JPG;Sand\r\n\r\n;\r\n 002.jpg ; NA \r\n010.jpg;Argile e\u0301\r\n",
+        "Field photos, 2024\n\nsep=;\nlabel\timage_id\nSand\t1\nNA\t2.0\nArgile é\t010\n",
+        'id,weight,label\r001,10.0,Sand\r002,1.0, "NA"\r010,2.5,Argile é\r',
+        ",id,file,label\n0,10,001.jpg,Sand\n1,2,002.jpg,NA\n2,1,010.jpg,Argile é\n",
+        "Titel\nDatei;Boden;Remarks\n000.jpg;Sand;lost\n001.jpg;Sand;a, b\n002.jpg;NA;\n010.jpg;Argile é;",
+        "001.jpg,Sand\n002.jpg,NA\n010.jpg,Argile é\n",
+        "path,label\nC:\\me\\img\\001.jpg,Sand\n./img/002.jpg,NA\n/home/me/img/010,Argile é\n",
+        "file,label\n001.jpg,Sand\n002.jpg,NA\nfile,label\n010.jpg,Argile é\n1,Sand\n",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_tables_as_people_save_them(tmp_path, text, encoding):
+    dataset = read(table(tmp_path, text, encoding=encoding))
+    assert (dataset.name, summary(dataset)) == ("labels", EXPECTED)
+
+
+def test_workbook(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["About this study", "2024"])
+    sheet = workbook.create_sheet("Data")
+    for row in [
+        ["Soils"],
+        [],
+        [None, "ID", "Class"],
+        [None, 1, "Sand"],
+        [None, 2.0, "NA"],
+        [None, 10, "Argile é"],
+    ]:
+        sheet.append(row)
+    path = make(tmp_path, *PHOTOS) / "labels.xlsx"
+    workbook.save(path)
+    dataset = read(path)
+    assert summary(dataset) == EXPECTED
+    assert dataset.notes == ('Columns on the sheet "Data": "ID" for photos, "Class" for labels.',)
+
+    workbook.copy_worksheet(sheet)
+    workbook.save(path)
+    assert '"Data" and "Data Copy"' in refusal(path)
+    path.write_bytes(path.read_bytes()[:500])
+    assert "damaged" in refusal(path)
+
+
+def test_rows_without_files_and_files_without_rows(tmp_path):
+    dataset = read(table(tmp_path, "file,label\n001.jpg,a\n002.jpg,#N/A\n\ngone.jpg,a\n", [*PHOTOS, "x.md"]))
+    assert reasons(tmp_path, dataset) == {
+        "img/002.jpg": "no label in row 3 of the table",
+        "img/010.jpg": "no row in the table",
+        "labels.csv, row 5": 'no photo "gone.jpg" beside or below the table',
+        "x.md": "not a photo",
+    }
+
+
+def test_split_and_group_columns(tmp_path):
+    path = table(tmp_path, "id,label,Set,Patient ID,site\n1,a,Training,P1,x\n2,a,TEST,p1,y\n10,a,valid,,y\n")
+    assert [(p.split, p.group) for p in read(path).photos] == [("train", "p1"), ("val", None), ("test", "p1")]
+    assert [p.group for p in read(path, group="Site").photos] == ["x", "y", "y"]
+    assert [p.group for p in read(path, group="none").photos] == [None] * 3
+    assert '"Patient ID" and "site"' in refusal(path, group="farm")
+
+
+def test_chosen_columns(tmp_path):
+    path = table(tmp_path, "before,after,soil,colour\n001,010,sand,red\n010,002,silt,grey\n")
+    assert "--image-column" in refusal(path)
+    assert "--label-column" in refusal(path, image_column="after")
+    dataset = read(path, image_column="after", label_column="Colour")
+    assert summary(dataset) == ["train/grey/002.jpg", "train/red/010.jpg"]
+
+
+def test_one_name_in_two_split_folders(tmp_path):
+    photos = ["train/1.jpg", "test/1.jpg"]
+    both = ["train/a/1.jpg", "test/a/1.jpg"]
+    assert summary(read(table(tmp_path, "id,label,split\n1,a,train\n1,a,test", photos))) == both
+    assert summary(read(table(tmp_path, "file,label\ntrain/1.jpg,a\ntest/1.jpg,a", photos))) == both
+    assert summary(read(table(tmp_path, "id,label\n1,a", photos, name="train.csv"))) == both[:1]
+    assert "could be any of" in refusal(table(tmp_path, "id,label\n1,a", photos))
+    assert "None of the names" in refusal(table(tmp_path, "file,label\nval/1.jpg,a", photos))
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (("Sand", "sand", "Sand"), ("Sand",)),
+        (("1.0", "1", "2.5"), ("1", "2.5")),
+        (("silt", "loam", "silt loam"), ("loam", "silt", "silt loam")),
+        (("sand", '"sand, coarse"', "None"), ("None", "sand", "sand, coarse")),
+    ],
+)
+def test_labels(tmp_path, labels, classes):
+    assert read(table(tmp_path, "id,label\n1,{}\n2,{}\n10,{}".format(*labels))).classes == classes
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("file,label\n001.jpg,a\n001.jpg,b", "Rows 2 and 3"),
+        ("file,label\n001.jpg,a\n002.jpg,a|b", 'several labels, "a|b"'),
+        ('file,label\n001.jpg,a\n002.jpg,b\n010.jpg,"a, b"', "several labels"),
+        ("file,tags\n001.jpg,a\n002.jpg,b\n010.jpg,a b", "several labels"),
+        ("file,label\n001.jpg,a\n002.jpg,a,b", "Row 3"),
+        ("file,label,label2\n001.jpg,a,b", "only one label"),
+        ("file,cat,dog\n001.jpg,1,1\n002.jpg,0,1", "only one label"),
+        ('file,label\n001.jpg,"a\n002.jpg,b', "never closed"),
+        ("file,label,split\n001.jpg,a,train\n002.jpg,a,tset", '"tset"'),
+        ("file,label\n001.jpg,Aa\n002.jpg,aa", "differ only in case"),
+        ("file,label,patient\n001.jpg,,p1", "no column of labels"),
+        ("file,label\nx.jpg,a", 'such as "x.jpg"'),
+        ("file,label\n", "no rows"),
+        ("", "no rows"),
+    ],
+)
+def test_refusals_name_the_cause(tmp_path, text, cause):
+    assert cause in refusal(table(tmp_path, text))
+
+
+def test_legacy_text_and_oversized_tables(tmp_path, monkeypatch):
+    path = table(tmp_path, "file,label\n001.jpg,é", encoding="cp1252")
+    assert "Line 2" in refusal(path)
+    monkeypatch.setattr("tellapart.datasets.sheets.MAX_TABLE_BYTES", 10)
+    assert "the limit" in refusal(path)

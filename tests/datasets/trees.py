@@ -1,0 +1,50 @@
+"""Makes trees of files and describes what was read from them. Nothing here decodes a photo."""
+
+import os
+
+import pytest
+
+from tellapart.datasets.reading import open_dataset
+from tellapart.errors import DataError, OptionError
+
+JPEG_START = b"\xff\xd8\xff\xe0"
+
+
+def make(top, *paths):
+    """Every .jpg holds its own path, so that a test can tell which file was read."""
+    for path in paths:
+        file = top / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes((JPEG_START if path.lower().endswith(".jpg") else b"") + path.encode())
+    return top
+
+
+def link(place, target):
+    try:
+        place.symlink_to(target, target_is_directory=(place.parent / target).is_dir())
+    except OSError:
+        pytest.skip("this account may not make symbolic links")
+
+
+def read(data, **options):
+    with open_dataset(data, **options) as dataset:
+        return dataset
+
+
+def refusal(data, **options):
+    with pytest.raises((DataError, OptionError)) as caught:
+        read(data, **options)
+    return str(caught.value)
+
+
+def below(top, path):
+    return path.removeprefix(str(top)).replace(os.sep, "/").lstrip("/")
+
+
+def summary(dataset):
+    """`split/label/file name` for each photo, in order."""
+    return [f"{p.split}/{p.label}/{p.path.replace(os.sep, '/').rpartition('/')[2]}" for p in dataset.photos]
+
+
+def reasons(top, dataset):
+    return {below(top, entry.path): entry.reason for entry in dataset.skipped}
