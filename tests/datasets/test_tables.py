@@ -121,6 +121,7 @@ def test_labels(tmp_path, labels, classes):
         ("file,label,split\n001.jpg,a,train\n002.jpg,a,tset", '"tset"'),
         ("file,label\n001.jpg,Aa\n002.jpg,aa", "differ only in case"),
         ("file,label,patient\n001.jpg,,p1", "no column of labels"),
+        ("file,weight\n001.jpg,1.5", "no column of labels"),
         ("file,label\nx.jpg,a", 'such as "x.jpg"'),
         ("file,label\n", "no rows"),
         ("", "no rows"),

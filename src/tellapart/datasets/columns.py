@@ -17,6 +17,7 @@ GROUP_NAMES = tuple(
     for name in ("group", "(patient|subject|participant)", "specimen", "lesion")
 )
 NEVER_LABELS = (re.compile(r"(note|remark|comment)s?|date|time|url|index|id"), *GROUP_NAMES[1:])
+FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]0*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,9 +112,7 @@ def _split_column(table: Table, free: list[int]) -> int | None:
 
 
 def _label_column(table: Table, free: list[int]) -> int:
-    keys = {column: column_key(table.names[column]) for column in free if table.names[column]}
-    unexplained = [c for c, key in keys.items() if not any(names.fullmatch(key) for names in NEVER_LABELS)]
-    candidates = _first_rank(table, LABEL_NAMES, free) or unexplained
+    candidates = _first_rank(table, LABEL_NAMES, free) or [c for c in free if _could_be_labels(table, c)]
     if not candidates:
         raise DataError(
             f'{table.path} has no column of labels. Add one named "label", or choose one with --label-column.'
@@ -128,3 +127,11 @@ def _label_column(table: Table, free: list[int]) -> int:
             "a photo can have only one label."
         )
     return candidates[0]
+
+
+def _could_be_labels(table: Table, column: int) -> bool:
+    """Remarks and measurements are not taken for labels merely because nothing else is left."""
+    key = column_key(table.names[column])
+    if not key or any(names.fullmatch(key) for names in NEVER_LABELS):
+        return False
+    return not any(FRACTION.fullmatch(cell) for cell in table.values(column))

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 
 from tellapart.datasets.listing import File
 from tellapart.datasets.names import tidy
@@ -17,6 +18,7 @@ Key = tuple[str, ...]
 
 class PhotoLookup:
     def __init__(self, photos: Iterable[File]) -> None:
+        self.find = cache(self._find)  # Choosing the header and the columns asks for each cell again.
         self._by_ending: dict[Key, list[File]] = defaultdict(list)
         for photo in photos:
             *folders, name = (tidy(part) for part in photo.parts)
@@ -26,7 +28,7 @@ class PhotoLookup:
                 for start in range(len(folders) + 1):
                     self._by_ending[*folders[start:], *spelling].append(photo)
 
-    def find(self, cell: str) -> list[File]:
+    def _find(self, cell: str) -> list[File]:
         """The photos that fit best. Several mean that the cell is ambiguous."""
         parts = [part.strip() for part in parts_of(cell)]
         if not parts or ".." in parts:
