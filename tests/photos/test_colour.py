@@ -56,7 +56,9 @@ def test_transparency_is_laid_on_white():
         assert_close(decoded(photo), [[(200, 0, 0), (255, 255, 255), (227, 127, 127)]], 1)
 
 
-def test_a_transparent_colour_or_grey_is_laid_on_white():
+@pytest.mark.parametrize("large_from", [0, 100])
+def test_a_transparent_colour_or_grey_is_laid_on_white(large_from, monkeypatch):
+    monkeypatch.setattr("tellapart.photos.readers.pillow._LARGE_PIXELS", large_from)
     grey = np.array([[10, 90]], np.uint8)
     palette = Image.fromarray(grey).convert("P")
     for photo in (
@@ -65,6 +67,6 @@ def test_a_transparent_colour_or_grey_is_laid_on_white():
         saved(np.dstack([grey, [[0, 255]]]).astype(np.uint8), "PNG"),
         saved(np.dstack([grey] * 3), "PNG", transparency=(10, 10, 10)),
         saved(palette, "PNG", transparency=10),
-        saved(palette, "GIF", transparency=10),
+        saved(palette, "GIF", transparency=10, optimize=False),
     ):
         assert_close(decoded(photo), [[[255], [90]]])

@@ -1,3 +1,4 @@
+import struct
 import warnings
 from contextlib import suppress
 
@@ -45,6 +46,13 @@ def test_any_damage_ends_quietly_in_pixels_or_a_reason(kind, changes, length, ca
         assert (pixels.dtype, pixels.shape[2], pixels.size > 0) == (np.uint8, 3, True)
     assert capfd.readouterr() == ("", "")
     assert not recwarn.list
+
+
+def test_a_tiff_whose_pages_loop_is_read_once():
+    data = bytearray(KINDS["TIFF"])
+    first_page, tag_count = struct.unpack_from("<IH", data, 4)
+    struct.pack_into("<I", data, first_page + 2 + 12 * tag_count, first_page)
+    assert inspect(bytes(data), Crop()).frames == 1
 
 
 def test_only_our_own_reading_is_silenced(recwarn):

@@ -47,6 +47,14 @@ def test_pillows_own_limit_is_neither_applied_nor_changed(format, monkeypatch):
     assert Image.MAX_IMAGE_PIXELS == 1000
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_path_for_large_photos_gives_the_same_pixels(kind, monkeypatch):
+    expected = decoded(KINDS[kind], side=8)
+    monkeypatch.setattr("tellapart.photos.readers.pillow._LARGE_PIXELS", 0)
+    monkeypatch.setattr(decoding, "_STRIP_PIXELS", 500)
+    assert_close(decoded(KINDS[kind], side=8), expected)
+
+
 @pytest.mark.parametrize(("budget", "at_once"), [(1, 1), (2 * 96 * 64 * 4, 2)])
 def test_photos_wait_for_memory(budget, at_once, monkeypatch):
     loading, counts, load = set(), [], PillowReader.load

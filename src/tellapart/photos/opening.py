@@ -1,5 +1,6 @@
 """Finds the reader for a photo, in whatever form it is given."""
 
+import io
 import os
 import stat
 import threading
@@ -43,9 +44,9 @@ def opened(photo: PhotoInput, *, has_range: bool = False) -> Iterator[Reader]:
             data = bytes(photo)
             format = _format_of(data[:HEAD_BYTES])
             stack.enter_context(as_photo_errors(f"The {format} file"))
-            reader = _file_reader(format, data)
+            reader = _file_reader(format, data, stack)
         elif isinstance(photo, Image.Image):
-            reader = pillow.PillowReader(photo, "Pillow")
+            reader = pillow.PillowReader(photo, pillow.IN_MEMORY)
         elif isinstance(photo, np.ndarray):
             stack.enter_context(as_photo_errors("The array"))
             reader = ArrayReader(photo, has_range=has_range)
@@ -63,7 +64,7 @@ def _format_of(head: bytes) -> Format:
     raise PhotoError(why_not_a_photo(head))
 
 
-def _file_reader(format: Format, data: bytes) -> Reader:
+def _file_reader(format: Format, data: bytes, stack: ExitStack) -> Reader:
     match format:
         case "JPEG":
             return pillow.JpegReader(data)
@@ -74,7 +75,8 @@ def _file_reader(format: Format, data: bytes) -> Reader:
         case "TIFF":
             from tellapart.photos.readers.tiff import TiffReader
 
-            return TiffReader(data)
+            # Closed, or tifffile's reference cycles would hold the bytes until the next garbage collection.
+            return TiffReader(stack.enter_context(io.BytesIO(data)), len(data))
         case "HEIC":
             return heif.HeicReader(data)
         case "AVIF":

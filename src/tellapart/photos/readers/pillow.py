@@ -14,6 +14,9 @@ from tellapart.photos.exif import capture_time_of, orientation_of
 from tellapart.photos.readers.reader import Reader
 from tellapart.photos.samples import Samples
 
+IN_MEMORY = "Pillow"  # The format of an image that the caller has decoded.
+_LARGE_PIXELS = 8_000_000
+
 
 class PillowReader(Reader):
     def __init__(self, image: Image.Image, format: str, bytes_per_pixel: int = 4) -> None:
@@ -30,6 +33,10 @@ class PillowReader(Reader):
     def load(self, scale: int) -> Image.Image | Samples:
         image = self._image
         del self._image
+        if self.format not in (IN_MEMORY, "GIF") and image.width * image.height > _LARGE_PIXELS:
+            # Pillow allocates in 16 MB pieces, which glibc keeps for each thread after they are freed.
+            # One block goes straight back to the system. GIF's plugin has to prepare its own canvas.
+            image.im = Image.core.new_block(image.mode, image.size)  # type: ignore[attr-defined]
         image.load()
         if not _is_deep(image):
             return image

@@ -1,9 +1,9 @@
 """TIFF, through tifffile: Pillow cuts 16-bit colour, and its libtiff writes complaints to the terminal."""
 
-import io
 import math
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,15 +37,15 @@ _ALPHAS: dict[int, str] = {EXTRASAMPLE.UNASSALPHA: "A", EXTRASAMPLE.ASSOCALPHA: 
 class TiffReader(Reader):
     format = "TIFF"
 
-    def __init__(self, data: bytes) -> None:
-        self._file = TiffFile(io.BytesIO(data))
+    def __init__(self, stream: BinaryIO, file_size: int) -> None:
+        self._file = TiffFile(stream)
         if not self._file.pages:
             raise EOFError("it lists no picture")
         if _is_camera_raw(self._file.pages.first):
             raise PhotoError(CAMERA_RAW)
-        full_size = (page.aspage() for page in self._file.pages if not page.aspage().is_reduced)
+        full_size = (page for page in _pages(self._file) if not page.is_reduced)
         self._page = page = next(full_size, self._file.pages.first)
-        _check_readable(page, len(data))
+        _check_readable(page, file_size)
         self._mode, self._bands = _shown_bands(page)
         self.size = int(page.imagewidth), int(page.imagelength)
         self.orientation = valid_orientation(page.tags.valueof("Orientation"))
@@ -75,13 +75,23 @@ class TiffReader(Reader):
 
     def frames(self) -> int:
         with suppress(Exception):  # Damage in a later page does not spoil the first.
-            pages = (page.aspage() for page in self._file.pages)
+            pages = _pages(self._file)
             return max(1, sum(page.imagedepth for page in pages if not (page.is_reduced or page.is_mask)))
         return 1
 
     def taken(self) -> float | None:
         tags = self._page.tags.valueof("ExifTag")
         return capture_time(tags) if isinstance(tags, dict) else None
+
+
+def _pages(file: TiffFile) -> Iterator[TiffPage]:
+    """Each page once. In a damaged file the chain of pages can loop, and tifffile would follow it forever."""
+    seen = set()
+    for page in file.pages:
+        if page.offset in seen:
+            return
+        seen.add(page.offset)
+        yield page.aspage()
 
 
 def _is_camera_raw(first: TiffPage) -> bool:
