@@ -1,0 +1,1 @@
+"""What is wrong with labelled photos. Nothing here changes them."""
