@@ -1,14 +1,18 @@
-"""Builds HTML and SVG. Every plain string is escaped on the way in; only `Html` passes as it is."""
+"""Builds HTML and SVG. Every plain string is escaped on the way in; only `Html` passes as it is.
+
+Importing a template engine and compiling templates would take most of the time that a small run can spare.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import TypeAlias
 
 from tellapart.reports.page.wording import NAME_LENGTH, printable, shortened
 
-VOID = frozenset({"img", "link", "meta"})
+VOID = frozenset({"img", "link", "meta", "wbr"})
 PROSE_LENGTH = 800
+PATH_LENGTH = 200
 
 
 class Html(str):
@@ -33,7 +37,7 @@ def name(text: str, length: int = NAME_LENGTH) -> Html:
     return tag("bdi", shortened(text, length))
 
 
-def prose(text: str) -> Content:
+def prose(text: str) -> Iterator[Content]:
     """A sentence written for the terminal, with its quoted names and its options set in type."""
     for part in re.split(r'("[^"]+"|(?<!\S)--[a-z][a-z-]*)', shortened(text, PROSE_LENGTH)):
         if len(part) > 2 and part[0] == part[-1] == '"':
@@ -51,12 +55,22 @@ def table(selector: str, headings: Sequence[Content], rows: Iterable[Sequence[Co
     return tag("div.scroll", tag(selector, head, tag("tbody", body)))
 
 
+def path(text: str) -> Html:
+    """Split, class and file name are enough to find a photo; the rest shows on hovering."""
+    parts = re.split(r"(?<=[/\\])", shortened(text, PATH_LENGTH))
+    return tag("span.path", ((name(part), tag("wbr")) for part in parts[-3:]), title="".join(parts))
+
+
+def note(*content: Content) -> Html:
+    return tag("p.note", content)
+
+
 def folded(label: str, *content: Content) -> Html:
     return tag("details", tag("summary", label), content)
 
 
 def and_more(count: int, where: str = "--json lists them all.") -> Html | None:
-    return tag("p.note", prose(f"And {count:,} more. {where}")) if count > 0 else None
+    return note(prose(f"And {count:,} more. {where}")) if count > 0 else None
 
 
 def _value(value: str | float) -> str:

@@ -1,0 +1,92 @@
+"""The sections on how the model improved: with more photos, and with each epoch."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from tellapart.records.card import Epoch
+from tellapart.records.results import Training
+from tellapart.reports.page.charts import Axis, Chart, Point, percent_axis, round_ticks
+from tellapart.reports.page.markup import Content, Html, note, tag
+from tellapart.reports.page.wording import counted, percent
+from tellapart.reports.summary import more_photos_help
+
+MOST_POINTS = 400
+
+
+def curve_section(result: Training) -> Iterator[Content]:
+    curve = result.learning_curve
+    helps = more_photos_help(curve)
+    if helps is None:
+        yield tag("p", "This run cannot tell: it did not try learning from fewer photos.")
+        return
+    before, last = curve[-2:]
+    chart = Chart(
+        Axis("Photos learned from", round_ticks(0, last.photos, 1), "{:,.0f}".format),
+        percent_axis("Accuracy", [point.accuracy for point in curve]),
+    )
+    points = [(point.photos, point.accuracy) for point in curve]
+    step = (
+        f"Accuracy was {percent(before.accuracy)} with {counted(before.photos, 'photo')} "
+        f"and {percent(last.accuracy)} with {last.photos:,}."
+    )
+    drawing = chart.draw(
+        f"Learning curve. {step}",
+        chart.line(points),
+        (chart.dot(point, f"{counted(point[0], 'photo')}: {percent(point[1])}") for point in points),
+        (chart.label(point, percent(point[1])) for point in points[-2:]),
+    )
+    outlook = (
+        "It was still rising, so more photos should raise it further."
+        if helps
+        else "More of the same would add little. Photos of new specimens, places or lighting can still make it sturdier."
+    )
+    words = (
+        tag("h3", "Probably yes" if helps else "Not more of the same"),
+        tag("p", f"{step} {outlook}"),
+        note(
+            "For this learning curve, models learned from parts of the training photos and were scored on the rest.",
+            None
+            if result.score.on == "cross-validation"
+            else f" It does not use the {result.score.on} photos, "
+            "so its figures can differ from those above.",
+        ),
+    )
+    yield tag("div.columns", tag("div", words), tag("div", drawing))
+
+
+def epochs_section(history: Sequence[Epoch]) -> Iterator[Content]:
+    yield tag(
+        "p",
+        "An epoch is one pass through the training photos. If the training line keeps improving while the "
+        "validation line, from photos held back, gets worse, the model is memorising instead of learning.",
+    )
+    epochs = Axis("Epoch", round_ticks(0, len(history), 1))
+    accuracy = _finite([e.accuracy for e in history]), _finite([e.validation_accuracy for e in history])
+    loss = _finite([e.loss for e in history]), _finite([e.validation_loss for e in history])
+    accuracy_axis = percent_axis("Accuracy", [1, *(y for line in accuracy for _, y in line)])
+    loss_axis = Axis(
+        "Loss (lower is better)", round_ticks(0, max((y for line in loss for _, y in line), default=1), 0.01)
+    )
+    yield tag(
+        "div.columns",
+        _epoch_chart(Chart(epochs, accuracy_axis), *accuracy),
+        _epoch_chart(Chart(epochs, loss_axis), *loss),
+    )
+    yield note(tag("span.stroke.second"), "Training ", tag("span.stroke.main"), "Validation")
+
+
+def _finite(values: Sequence[float]) -> list[Point]:
+    """A run that diverges logs NaN or infinity. A long run is thinned, keeping its last epoch."""
+    points = [(epoch, value) for epoch, value in enumerate(values, 1) if math.isfinite(value)]
+    return list(points[:: -(len(points) // MOST_POINTS + 1)][::-1])
+
+
+def _epoch_chart(chart: Chart, training: Sequence[Point], validation: Sequence[Point]) -> Html:
+    marks = (
+        (
+            chart.line(points, style),
+            (chart.dot(last, chart.y.wording(last[1]), style=style) for last in points[-1:]),
+        )
+        for points, style in ((training, "second"), (validation, "main"))
+    )
+    return chart.draw(f"{chart.y.title} in each epoch, for training and validation photos", marks)

@@ -1,0 +1,124 @@
+"""The confusion matrix, with the classes that are mixed up placed side by side."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from tellapart.records.score import Confusion, Score
+from tellapart.reports.page.markup import Content, Html, note, tag
+from tellapart.reports.page.wording import counted, shortened
+
+MOST_CLASSES = 100
+FEW_CLASSES = 16
+MOST_HINTS = 500
+LABEL_LENGTH = 24
+# Five shades each of blue and orange are in the style sheet; these are the shares of a row where they change.
+SHADE_STEPS = (0.05, 0.2, 0.5, 0.8)
+
+
+def confusion_matrix(score: Score) -> Iterator[Content]:
+    order = _side_by_side(score)
+    yield tag("h3", "Every answer, by class")
+    yield note(
+        "In this confusion matrix each row is the true class and each column is the model's answer. ",
+        tag("span.key.right"),
+        "Blue, on the diagonal, counts right answers; ",
+        tag("span.key.wrong"),
+        "orange counts mistakes. Darker is a larger share of the row.",
+        " Classes that get mixed up are placed next to each other." if len(order) > FEW_CLASSES else None,
+        f" Only the {len(order)} most confused of the {len(score.per_class):,} classes are drawn."
+        if len(order) < len(score.per_class)
+        else None,
+    )
+    yield tag("div.scroll", _drawing(score, order), tabindex=0)
+
+
+def _side_by_side(score: Score) -> list[str]:
+    names = [each.name for each in score.per_class]
+    if len(names) <= FEW_CLASSES:
+        return names
+    mistakes = sorted(
+        (cell for cell in score.confusion if cell.true != cell.predicted), key=lambda cell: -cell.count
+    )
+    involved = chain.from_iterable((cell.true, cell.predicted) for cell in mistakes)
+    runs = {name: [name] for name in list(dict.fromkeys([*involved, *names]))[:MOST_CLASSES]}
+    for cell in mistakes:
+        one, other = runs.get(cell.true), runs.get(cell.predicted)
+        if one and other and one is not other:
+            # Turn both runs so that the two classes end up as close as they can be.
+            one = one if one.index(cell.true) >= len(one) / 2 else one[::-1]
+            other = other if other.index(cell.predicted) < len(other) / 2 else other[::-1]
+            runs.update(dict.fromkeys(one + other, one + other))
+    return list(dict.fromkeys(chain.from_iterable(runs.values())))
+
+
+def _drawing(score: Score, order: Sequence[str]) -> Html:
+    few = len(order) <= FEW_CLASSES
+    side, font = (
+        (max(34, min(56, 300 // len(order))), 13) if few else (max(13, min(26, 760 // len(order))), 11)
+    )
+    labels = [shortened(name, LABEL_LENGTH) for name in order]
+    label_room = round(max(map(len, labels)) * font * 0.6) + 10
+    upright = label_room <= side + 6
+    left, top, extent = label_room + 22, (20 if upright else label_room) + 24, side * len(order)
+    drawing = tag(
+        "g",
+        tag("text.title", "The model's answer", x=0, y=14 - top),
+        tag("text.title", "True class", transform=f"translate({13 - left} 0) rotate(-90)", text_anchor="end"),
+        _rules(len(order), side, few),
+        _labels(labels, side, upright),
+        tag("g.cells", _cells(score, order, side, font if few else side * 0.68)),
+        transform=f"translate({left} {top})",
+        font_size=font,
+    )
+    width = left + max(extent, 140) + 2
+    # It shrinks to fit only as far as the names stay legible, and then scrolls.
+    return tag(
+        "svg.matrix",
+        drawing,
+        viewBox=f"0 0 {width} {top + extent + 2}",
+        style=f"max-width:{width}px;min-width:{width * 8.5 / font:.0f}px",
+        role="img",
+        aria_label=f"Confusion matrix of {counted(len(order), 'class')}",
+    )
+
+
+def _rules(count: int, side: int, few: bool) -> Iterator[Html]:
+    extent = count * side
+    if not few:  # stripes lead the eye from a cell to its two names
+        stripes = (
+            f"M0 {at}h{extent}v{side}H0zM{at} 0h{side}v{extent}H{at}z" for at in range(0, extent, 2 * side)
+        )
+        yield tag("path.stripes", d="".join(stripes))
+    lines = range(0, extent + 1, side if few else extent)
+    yield tag("path.rules", d="".join(f"M0 {at}H{extent}M{at} 0V{extent}" for at in lines))
+
+
+def _labels(labels: Sequence[str], side: int, upright: bool) -> Iterator[Html]:
+    for index, label in enumerate(labels):
+        middle = (index + 0.5) * side
+        yield tag("text", label, x=-7, y=middle, dy=".35em", text_anchor="end")
+        if upright:
+            yield tag("text", label, x=middle, y=-8, text_anchor="middle")
+        else:
+            yield tag("text", label, dy=".35em", transform=f"translate({middle:g} -7) rotate(-90)")
+
+
+def _cells(score: Score, order: Sequence[str], side: int, font: float) -> Iterator[Html]:
+    place = {name: index * side for index, name in enumerate(order)}
+    photos = {each.name: each.n for each in score.per_class}
+    cells = [cell for cell in score.confusion if cell.true in place and cell.predicted in place]
+    for rank, cell in enumerate(sorted(cells, key=lambda cell: -cell.count)):
+        shade = sum(cell.count > step * photos[cell.true] for step in SHADE_STEPS)
+        x, y, count = place[cell.predicted], place[cell.true], str(cell.count)
+        size = min(font, 13, 1.6 * side / len(count))
+        yield tag(
+            f"g.{'right' if cell.true == cell.predicted else 'wrong'}{shade}",
+            tag("title", _hint(cell)) if rank < MOST_HINTS else None,
+            tag("path", d=f"M{x} {y}h{side}v{side}H{x}z"),
+            tag("text", count, x=x + side / 2, y=y + side / 2 + size * 0.36, font_size=size),
+        )
+
+
+def _hint(cell: Confusion) -> str:
+    true, predicted = (shortened(name, LABEL_LENGTH) for name in (cell.true, cell.predicted))
+    return f"{counted(cell.count, 'photo')} of {true} called {predicted}"

@@ -1,0 +1,72 @@
+"""The section that shows what went in: samples, and the counts per class and split."""
+
+from collections.abc import Iterator, Sequence
+
+from tellapart.records.results import Audit, ClassCount, Evaluation
+from tellapart.reports.page.album import Album
+from tellapart.reports.page.markup import Content, Html, and_more, folded, name, note, table, tag
+from tellapart.reports.page.wording import counted
+
+OPEN_ROWS, MOST_ROWS = 12, 300
+SPLITS = {"train": "Train", "val": "Validation", "test": "Test"}
+
+
+def photos_section(result: Audit, album: Album) -> Iterator[Content]:
+    yield tag("div.columns", tag("div", _samples(result, album)), tag("div", _counts(result.counts)))
+
+
+def picture(source: Html | None, description: str) -> Html:
+    return tag("img", src=source, alt=description) if source else tag("span.missing", "could not be read")
+
+
+def _samples(result: Audit, album: Album) -> Iterator[Content]:
+    if not album.samples:
+        return
+    yield tag("h3", "As the network sees them")
+    crop = result.card.preparation.crop if isinstance(result, Evaluation) else None
+    kept = f"Each photo is cropped ({crop}) and" if crop else "The whole photo is"
+    yield note(
+        f"{kept} stretched to a square. If you cannot tell the classes apart here, the model may not either."
+    )
+    figures = (
+        tag("figure", picture(source, "A sample photo"), tag("figcaption", name(label, 36)))
+        for source, label in album.samples
+    )
+    yield tag("div.samples", figures)
+
+
+def _counts(counts: Sequence[ClassCount]) -> Iterator[Content]:
+    totals = {split: total for split in SPLITS if (total := sum(getattr(count, split) for count in counts))}
+    largest = max(map(_size, counts), default=0) or 1
+
+    def listing(some: Sequence[ClassCount], *last_rows: Sequence[Content]) -> Html:
+        rows = (
+            [
+                name(count.name),
+                *(f"{getattr(count, split):,}" for split in totals),
+                tag("span.bar", style=f"width:{_size(count) / largest:.0%}"),
+            ]
+            for count in some
+        )
+        return table("table.counts", ["Class", *map(SPLITS.get, totals), ""], [*rows, *last_rows])
+
+    yield tag("h3", "Photos in each class")
+    uses = {"train": "learns from train photos", "test": "is scored on test photos"}
+    explained = " and ".join(use for split, use in uses.items() if split in totals)
+    many = len(counts) > OPEN_ROWS + 2
+    yield note(
+        f"A model {explained}." if explained else None, " The smallest classes come first." if many else None
+    )
+    ordered = sorted(counts, key=_size) if many else counts
+    shown = OPEN_ROWS if many else len(counts)
+    every = f"All {counted(len(counts), 'class')}"
+    yield listing(
+        ordered[:shown], [*(tag("b", text) for text in (every, *map("{:,}".format, totals.values()))), ""]
+    )
+    if many:
+        label = f"The other {len(counts) - shown:,} classes"
+        yield folded(label, listing(ordered[shown:MOST_ROWS]), and_more(len(counts) - MOST_ROWS))
+
+
+def _size(count: ClassCount) -> int:
+    return count.train + count.val + count.test

@@ -1,0 +1,35 @@
+"""The section that says how the result was made, and how to make it again."""
+
+from collections.abc import Iterator
+
+from tellapart.records.results import Audit, Evaluation, Training
+from tellapart.reports.page.markup import PATH_LENGTH, Content, name, tag
+from tellapart.reports.page.wording import counted, shortened
+from tellapart.version import VERSION
+
+COMMAND_LENGTH = 10_000
+
+
+def repeating_section(result: Audit) -> Iterator[Content]:
+    yield tag("pre", shortened(result.command, COMMAND_LENGTH))
+    yield tag(
+        "dl.facts", ((tag("dt", term), tag("dd", name(fact, PATH_LENGTH))) for term, fact in _facts(result))
+    )
+
+
+def _facts(result: Audit) -> Iterator[tuple[str, str]]:
+    if isinstance(result, Evaluation):
+        card, side = result.card, result.card.preparation.side
+        yield "Model file", result.model
+        if isinstance(result, Training) and result.previous:
+            yield "Earlier model kept as", result.previous
+        yield "Learned from", f"{counted(sum(card.photos), 'photo')}{', synthetic' if card.synthetic else ''}"
+        yield "Starting network", card.recipe.backbone
+        yield "Licence of its weights", card.licence
+        yield "Photos stretched to", f"{side} by {side} pixels"
+        if card.preparation.crop:
+            yield "Crop", str(card.preparation.crop)
+        if card.preparation.value_range:
+            yield "Brightness set for", str(card.preparation.value_range)
+        yield "Random seed", str(card.recipe.seed)
+    yield "Report written by", f"tellapart {VERSION}"

@@ -1,0 +1,76 @@
+"""The section on which answers can be relied on."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from tellapart.records.prediction import Verdict
+from tellapart.records.results import Evaluation
+from tellapart.records.score import Score
+from tellapart.reports.page.charts import Axis, Chart, round_ticks
+from tellapart.reports.page.markup import Content, note, prose, table, tag
+from tellapart.reports.page.wording import counted, percent
+from tellapart.reports.summary import sure_falls_short
+
+
+def trust_section(result: Evaluation) -> Iterator[Content]:
+    yield tag("div.columns", tag("div", _verdicts(result)), tag("div", _reliability(result.score)))
+
+
+def _verdicts(result: Evaluation) -> Iterator[Content]:
+    sure_from, promise = result.card.trust.sure_from, f"{result.card.recipe.sure * 100:g}%"
+    meanings: dict[Verdict, str] = {
+        "sure": "Never given by this model."
+        if sure_from is None
+        else f"A probability of {sure_from * 100:.4g}% or more. Meant to be right at least {promise} of the time.",
+        "unsure": "Comes with a short list of classes for you to choose from.",
+        "unfamiliar": "Unlike the training photos. It may be none of the classes.",
+    }
+    right = Counter(photo.verdict for photo in result.scored if photo.right)
+    rows = (
+        [
+            (tag("b", verdict.capitalize()), tag("small", meaning)),
+            f"{(count := getattr(result.score.verdicts, verdict)):,}",
+            percent(right[verdict] / count) if count else "—",
+        ]
+        for verdict, meaning in meanings.items()
+    )
+    yield tag("h3", "Every answer comes with a verdict")
+    yield table("table.verdicts", ["Verdict", "Photos", "Right"], rows)
+    if sure_from is None:
+        why = (
+            f"No answer is called sure. To promise {promise}, training must see enough confident answers, "
+            f"on photos held back from it, come out right. With {counted(sum(result.card.photos), 'training photo')} "
+            "there were too few of those, or too many were wrong. More photos, or a lower --sure, can change that."
+        )
+        yield tag("p.caution", prose(why))
+    elif sure_falls_short(result):
+        yield tag(
+            "p.caution",
+            f"Sure answers fell short of {promise} here. The promise holds for photos like the training ones, "
+            "so these probably differ from them.",
+        )
+
+
+def _reliability(score: Score) -> Iterator[Content]:
+    ticks, wording = round_ticks(0, 1, 0.2), "{:.0%}".format
+    chart = Chart(
+        Axis("Probability that the model gave", ticks, wording),
+        Axis("How often it was right", ticks, wording),
+    )
+    largest = max((each.n for each in score.reliability), default=1)
+    dots = (
+        chart.dot(
+            (each.probability, each.accuracy),
+            f"{counted(each.n, 'answer')} at about {percent(each.probability)}: {percent(each.accuracy)} right",
+            radius=2.5 + 8 * math.sqrt(each.n / largest),
+        )
+        for each in score.reliability
+    )
+    gap = f"On average the probabilities are off by {score.calibration_error * 100:.1f} percentage points."
+    yield tag("h3", "Does 80% mean 80%?")
+    yield chart.draw(f"Reliability plot. {gap}", chart.line([(0, 0), (1, 1)], "guide"), dots)
+    yield note(
+        "Each dot is a group of answers; small dots hold few and stray by chance. "
+        f"On the dashed line a probability means what it says, and below it the model is overconfident. {gap}"
+    )
