@@ -1,1 +1,80 @@
 """Turns a folder of photos into a classifier that its owner can trust."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tellapart.errors import (
+    DataError,
+    DownloadError,
+    ModelError,
+    OptionError,
+    OutputError,
+    PhotoError,
+    TellapartError,
+)
+from tellapart.progress import Note, Progress
+from tellapart.version import VERSION
+
+if TYPE_CHECKING:
+    from tellapart.api.auditing import audit as audit
+    from tellapart.api.caching import cache as cache
+    from tellapart.api.demonstrating import demo as demo
+    from tellapart.api.evaluating import evaluate as evaluate
+    from tellapart.api.explaining import explain as explain
+    from tellapart.api.predicting import info as info
+    from tellapart.api.predicting import predict as predict
+    from tellapart.api.training import train as train
+    from tellapart.model.model import Model as Model
+    from tellapart.model.model import load as load
+    from tellapart.records.prediction import Explanation as Explanation
+    from tellapart.records.prediction import Failure as Failure
+    from tellapart.records.prediction import Prediction as Prediction
+    from tellapart.records.results import Audit as Audit
+    from tellapart.records.results import Evaluation as Evaluation
+    from tellapart.records.results import Training as Training
+
+# Each is imported on first use, so that `predict` does not wait for what only training needs.
+_HOMES = {
+    "audit": "api.auditing",
+    "cache": "api.caching",
+    "demo": "api.demonstrating",
+    "evaluate": "api.evaluating",
+    "explain": "api.explaining",
+    "info": "api.predicting",
+    "predict": "api.predicting",
+    "train": "api.training",
+    "load": "model.model",
+    "Model": "model.model",
+    "Explanation": "records.prediction",
+    "Failure": "records.prediction",
+    "Prediction": "records.prediction",
+    "Audit": "records.results",
+    "Evaluation": "records.results",
+    "Training": "records.results",
+}
+
+__version__ = VERSION
+__all__ = [
+    "DataError",
+    "DownloadError",
+    "ModelError",
+    "Note",
+    "OptionError",
+    "OutputError",
+    "PhotoError",
+    "Progress",
+    "TellapartError",
+]
+__all__ += _HOMES
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tellapart' has no attribute {name!r}")
+        return getattr(import_module(f"tellapart.{_HOMES[name]}"), name)

@@ -12,7 +12,10 @@ class Backbone:
     whose first `prefix` tokens belong to no patch.
     """
 
+    name: str
+    licence: str
     graph: Graph
     tokens: str
     prefix: int
     grid: int
+    width: int

@@ -113,7 +113,8 @@ class Cache:
 
 def _evict(database: sqlite3.Connection, limit: int) -> None:
     """Drop the entries that have gone unused the longest."""
-    size = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    size = """SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
     oldest = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY hour, rowid LIMIT 16)"
     while database.execute(size).fetchone()[0] > limit and database.execute(oldest).rowcount:
         pass

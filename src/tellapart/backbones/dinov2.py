@@ -1,7 +1,6 @@
 """Assembles a DINOv2 vision transformer from weights in timm's layout, for any size and input side."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +8,11 @@ from PIL import Image
 
 from tellapart.backbones.backbone import Backbone
 from tellapart.backbones.framing import framed_photo
+from tellapart.backbones.weights import Weights
 from tellapart.errors import ModelError
 from tellapart.model.graph import Graph, ints
 from tellapart.model.tensors import FEATURES
 from tellapart.records.preparation import Crop
-
-Tensors = Mapping[str, NDArray[np.float32]]
 
 TAPS = 4
 HEAD_WIDTH = 64
@@ -22,10 +20,10 @@ IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 
 
-def assemble(tensors: Tensors, side: int, crop: Crop, *, int8: bool = True) -> Backbone:
+def assemble(weights: Weights, side: int, crop: Crop, *, int8: bool = True) -> Backbone:
     """A side that is no multiple of the patch size is rounded to one, so that no edge is dropped."""
     try:
-        return _Transformer(tensors, int8).assemble(side, crop)
+        return _Transformer(weights, int8).assemble(side, crop)
     except KeyError as missing:
         raise ModelError(
             f"These weights have no tensor {missing}, so they are not a DINOv2 in timm's layout."
@@ -33,8 +31,9 @@ def assemble(tensors: Tensors, side: int, crop: Crop, *, int8: bool = True) -> B
 
 
 class _Transformer:
-    def __init__(self, tensors: Tensors, int8: bool) -> None:
-        self.tensors = tensors
+    def __init__(self, weights: Weights, int8: bool) -> None:
+        self.weights = weights
+        self.tensors = tensors = weights.tensors
         self.graph = Graph()
         self.linear = self.graph.int8_linear if int8 else self.graph.linear
         self.width, _, self.patch, _ = tensors["patch_embed.proj.weight"].shape
@@ -50,7 +49,9 @@ class _Transformer:
             after.append(self.graph.op("Add", tokens, self._feed_forward(tokens, f"blocks.{index}")))
         taps = tuple(self._norm(after[block], "norm") for block in blocks)
         self._pool(taps, grid)
-        return Backbone(self.graph, taps[-1], self.prefix, grid)
+        return Backbone(
+            self.weights.name, self.weights.licence, self.graph, taps[-1], self.prefix, grid, self.width
+        )
 
     def _embed(self, photo: str, grid: int) -> str:
         op = self.graph.op

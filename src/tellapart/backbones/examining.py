@@ -49,6 +49,11 @@ class Examined:
     preparation: Preparation
     skipped: tuple[Skipped, ...]
 
+    def features_of(self, rows: NDArray[np.intp]) -> NDArray[np.float16]:
+        """Without a copy when `rows`, which ascend, have no gaps."""
+        gapless = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+        return self.features[rows[0] : rows[-1] + 1] if gapless else self.features[rows]
+
 
 @dataclass(frozen=True, slots=True)
 class _Checked:

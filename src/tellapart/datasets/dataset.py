@@ -37,3 +37,4 @@ class Dataset:
     photos: tuple[Photo, ...]
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
+    synthetic: bool = False

@@ -1,0 +1,1 @@
+"""Which photos belong together, and folds that keep them together."""

@@ -81,6 +81,9 @@ class Graph:
         model.graph.initializer.extend(self._constants)
         return model
 
+    def serialised(self) -> bytes:
+        return bytes(self.to_model().SerializeToString())
+
     def _named(self, operand: Operand) -> str:
         if isinstance(operand, str):
             return operand

@@ -9,7 +9,7 @@ SMALLEST_SIZE, LARGEST_SIZE = 28, 1036
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """`size` is the side in pixels that photos are stretched to; `sure` is how often that verdict is right."""
+    """`size` is the side that photos are stretched to; `sure` is how often that verdict must be right."""
 
     backbone: str = "dinov2-small"
     size: int = 224

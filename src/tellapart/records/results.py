@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from tellapart.records.card import Card
 from tellapart.records.finding import Finding
-from tellapart.records.prediction import Verdict
+from tellapart.records.prediction import Failure, Prediction, Verdict
 from tellapart.records.score import Score
 from tellapart.records.skipped import Skipped
 
@@ -72,3 +72,17 @@ class Training(Evaluation):
 
     learning_curve: tuple[CurvePoint, ...]
     previous: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Demo:
+    training: Training
+    predictions: tuple[Prediction | Failure, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class CacheState:
+    folder: str
+    feature_bytes: int
+    feature_limit_bytes: int
+    download_bytes: int

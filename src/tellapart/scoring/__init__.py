@@ -1,0 +1,1 @@
+"""Answers and true labels become a Score."""

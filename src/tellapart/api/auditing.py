@@ -1,0 +1,87 @@
+"""`audit`."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from tellapart.api.steps import PathLike, examine_afresh, parse_crop, tell, write_reports
+from tellapart.auditing.findings import find_problems
+from tellapart.auditing.suspects import Opinions
+from tellapart.backbones.examining import Examined
+from tellapart.datasets.reading import open_dataset
+from tellapart.datasets.subsets import FEWEST_TO_TRAIN
+from tellapart.grouping.copies import find_copies
+from tellapart.grouping.kinship import find_kinship
+from tellapart.grouping.linking import Groups
+from tellapart.grouping.roles import labels_of
+from tellapart.learning.lesson import second_opinions
+from tellapart.progress import OnProgress, Progress, quiet
+from tellapart.records.recipe import Recipe
+from tellapart.records.results import Audit
+from tellapart.reports.command import command_line
+from tellapart.reports.files import page_output
+from tellapart.reports.layout import class_counts, layout_sentences
+
+
+def audit(
+    data: PathLike,
+    *,
+    backbone: str = Recipe().backbone,
+    seed: int = Recipe().seed,
+    crop_top: str | int | None = None,
+    crop_bottom: str | int | None = None,
+    crop_left: str | int | None = None,
+    crop_right: str | int | None = None,
+    rename: Mapping[str, str] | None = None,
+    group: str | None = None,
+    image_column: str | None = None,
+    label_column: str | None = None,
+    report: PathLike | bool = True,
+    on_progress: OnProgress = quiet,
+) -> Audit:
+    """Say what is wrong with labelled photos. Nothing is changed.
+
+    The options are those of `tellapart audit`. `report` is a path, True for NAME-audit.html, or False.
+    """
+    command = command_line(audit, locals())
+    recipe, crop = Recipe(backbone, seed=seed), parse_crop(crop_top, crop_bottom, crop_left, crop_right)
+    with open_dataset(
+        data,
+        rename=rename,
+        group=group,
+        image_column=image_column,
+        label_column=label_column,
+        on_progress=on_progress,
+    ) as dataset:
+        page = page_output(report, Path(f"{dataset.name}-audit.html"))
+        tell(layout_sentences(dataset), on_progress)
+        _, examined = examine_afresh(dataset, recipe, crop, on_progress)
+        on_progress(Progress("Comparing photos"))
+        copies = find_copies(examined)
+        result = Audit(
+            name=dataset.name,
+            classes=dataset.classes,
+            used=len(examined.photos),
+            skipped=dataset.skipped + examined.skipped,
+            counts=class_counts(dataset.classes, examined.photos),
+            findings=find_problems(examined, copies, _opinions(examined, copies, seed)),
+            notes=dataset.notes,
+            command=command,
+            report=str(page.path) if page else None,
+        )
+        write_reports(result, examined, None, page, None, on_progress)
+    return result
+
+
+def _opinions(examined: Examined, copies: Groups, seed: int) -> Opinions | None:
+    """On the photos of all splits, as far as their classes can be learned."""
+    sizes = Counter(photo.label for photo in examined.photos)
+    classes = tuple(name for name, size in sizes.items() if size >= FEWEST_TO_TRAIN)
+    if len(classes) < 2:
+        return None
+    rows = np.flatnonzero([sizes[photo.label] >= FEWEST_TO_TRAIN for photo in examined.photos])
+    labels = labels_of(examined, rows, classes)
+    dependence = find_kinship(examined, rows, labels, copies).dependence
+    return Opinions(rows, classes, second_opinions(examined.features_of(rows), labels, dependence, seed))

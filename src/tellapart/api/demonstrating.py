@@ -1,0 +1,38 @@
+"""`demo`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tellapart.api.predicting import predict
+from tellapart.api.steps import PathLike
+from tellapart.api.training import train_on
+from tellapart.datasets.reading import open_dataset
+from tellapart.datasets.synthetic import GRAINS, draw_foreign, draw_soil
+from tellapart.outputs import make_folder
+from tellapart.progress import OnProgress, counted, quiet
+from tellapart.records.preparation import Crop
+from tellapart.records.recipe import Recipe
+from tellapart.records.results import Demo
+from tellapart.reports.command import command_line
+from tellapart.reports.files import save_picture
+
+SEEDS = {"train": range(24), "test": range(100, 110)}
+NEW_SEED = 200
+
+
+def demo(*, to: PathLike = "tellapart-demo", on_progress: OnProgress = quiet) -> Demo:
+    """Draw synthetic gravel, sand and silt into a folder, train on them, and label new pictures."""
+    command = command_line(demo, locals())
+    data, new = Path(to, "synthetic-soil"), make_folder(Path(to, "synthetic-new"))
+    pictures = [(split, kind, seed) for split, seeds in SEEDS.items() for kind in GRAINS for seed in seeds]
+    for split, kind, seed in counted(pictures, "Drawing synthetic pictures", len(pictures), on_progress):
+        save_picture(draw_soil(kind, seed), make_folder(data / split / kind) / f"{seed}.png")
+    for kind in GRAINS:
+        save_picture(draw_soil(kind, NEW_SEED), new / f"{kind}.png")
+    save_picture(draw_foreign(), new / "not-soil.png")
+
+    with open_dataset(data) as dataset:
+        training = train_on(
+            replace(dataset, synthetic=True), Recipe(), Crop(), to, True, None, command, on_progress
+        )
+    return Demo(training, predict(training.model, new))

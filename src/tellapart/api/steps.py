@@ -1,0 +1,86 @@
+"""Steps that several verbs share."""
+
+import os
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.backbones.backbone import Backbone
+from tellapart.backbones.dinov2 import assemble
+from tellapart.backbones.examining import Examined, examine
+from tellapart.backbones.weights import load_weights
+from tellapart.datasets.dataset import Dataset
+from tellapart.grouping.kinship import find_kinship
+from tellapart.grouping.linking import Groups
+from tellapart.grouping.roles import labels_of
+from tellapart.model.answers import Answers
+from tellapart.model.model import Model
+from tellapart.model.runtime import Runtime
+from tellapart.outputs import Output
+from tellapart.progress import Note, OnProgress, Progress
+from tellapart.records.preparation import Crop, Margin, Preparation
+from tellapart.records.recipe import Recipe
+from tellapart.records.results import Audit, Evaluation, ScoredPhoto
+from tellapart.records.score import Score, ScoredOn
+from tellapart.reports.gallery import Gallery
+from tellapart.reports.sheets import encoded, scored_lines
+from tellapart.scoring.score import score
+
+PathLike = str | os.PathLike[str]
+
+
+def tell(sentences: Iterable[str], on_progress: OnProgress) -> None:
+    for sentence in sentences:
+        on_progress(Note(sentence))
+
+
+def parse_crop(*top_bottom_left_right: str | int | None) -> Crop:
+    return Crop(*(Margin.parse(0 if side is None else side) for side in top_bottom_left_right))
+
+
+def examine_afresh(
+    dataset: Dataset, recipe: Recipe, crop: Crop, on_progress: OnProgress
+) -> tuple[Backbone, Examined]:
+    """For data that has no model yet."""
+    backbone = assemble(load_weights(recipe.backbone, on_progress), recipe.size, crop)
+    runtime = Runtime(backbone.graph.serialised())
+    preparation = Preparation(recipe.size, crop)
+    return backbone, examine(dataset.photos, runtime, preparation, on_progress, fit_value_range=True)
+
+
+def score_model(
+    model: Model, examined: Examined, rows: NDArray[np.intp], copies: Groups, on: ScoredOn
+) -> tuple[Answers, Score]:
+    answers, labels = (
+        model.answer_features(examined.features_of(rows)),
+        labels_of(examined, rows, model.classes),
+    )
+    return answers, score(answers, labels, find_kinship(examined, rows, labels, copies).dependence, on)
+
+
+def scored_photos(examined: Examined, rows: NDArray[np.intp], answers: Answers) -> tuple[ScoredPhoto, ...]:
+    photos = (examined.photos[row] for row in rows)
+    predicted = (answers.classes[best] for best in answers.best)
+    confidence, verdicts = answers.probabilities.max(axis=1).tolist(), answers.verdicts.tolist()
+    return tuple(
+        ScoredPhoto(photo.path, photo.label, said, said == photo.label, probability, verdict)
+        for photo, said, probability, verdict in zip(photos, predicted, confidence, verdicts, strict=True)
+    )
+
+
+def write_reports(
+    result: Audit,
+    examined: Examined,
+    model: Model | None,
+    page: Output | None,
+    sheet: Output | None,
+    on_progress: OnProgress,
+) -> None:
+    if sheet and isinstance(result, Evaluation):
+        sheet.write(encoded(scored_lines(result.scored)))
+    if page:
+        from tellapart.reports.page.rendering import render_page
+
+        on_progress(Progress("Writing the report"))
+        page.write([render_page(result, Gallery(examined, model)).encode(errors="backslashreplace")])

@@ -1,0 +1,43 @@
+"""Draws synthetic gravel, sand and silt, for trying tellapart without any data."""
+
+import random
+
+from PIL import Image, ImageDraw, ImageFilter
+
+SIDE = 160
+# A grain's least and greatest radius, in pixels.
+GRAINS = {"gravel": (7.0, 17.0), "sand": (1.6, 3.4), "silt": (0.5, 0.9)}
+MOST_GRAINS = 2500
+
+
+def draw_soil(kind: str, seed: int) -> Image.Image:
+    """Every kind has the same range of colours, so that only the grain tells them apart."""
+    chance = random.Random(f"{kind}/{seed}")
+    light, warmth = chance.uniform(105, 185), chance.uniform(0.05, 0.35)
+
+    def shade(brightness: float) -> tuple[int, int, int]:
+        level = light * brightness
+        return round(level * (1 + warmth / 2)), round(level), round(level * (1 - warmth))
+
+    smallest, largest = (radius * zoom for zoom in [chance.uniform(0.85, 1.2)] for radius in GRAINS[kind])
+    count = round(4 * SIDE**2 / (smallest + largest) ** 2)
+    picture = Image.new("RGB", (SIDE, SIDE), shade(0.5 if count <= MOST_GRAINS else 0.9))
+    pen = ImageDraw.Draw(picture)
+    for _ in range(min(count, MOST_GRAINS)):
+        x, y, radius = chance.uniform(0, SIDE), chance.uniform(0, SIDE), chance.uniform(smallest, largest)
+        pen.regular_polygon(
+            (x, y, radius),
+            chance.randint(5, 7),
+            chance.uniform(0, 360),
+            fill=shade(chance.uniform(0.7, 1.25)),
+            outline=shade(0.45) if radius > 5 else None,
+        )
+    return picture.filter(ImageFilter.GaussianBlur(chance.uniform(0.3, 0.7)))
+
+
+def draw_foreign() -> Image.Image:
+    """A target, which is no soil at all."""
+    picture = Image.new("RGB", (SIDE, SIDE), "white")
+    for ring, colour in enumerate(("navy", "white", "crimson", "gold")):
+        ImageDraw.Draw(picture).circle((SIDE / 2, SIDE / 2), SIDE * (0.45 - ring / 10), fill=colour)
+    return picture

@@ -1,0 +1,24 @@
+"""Deals groups of photos into folds, so that each fold has its share of every class."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.grouping.linking import Groups, rows_by_value
+
+FOLDS = 10
+
+
+def deal_folds(labels: NDArray[np.intp], groups: Groups, seed: int) -> NDArray[np.intp]:
+    """Each photo's fold. A group is never split, and goes where its classes are scarcest."""
+    members = rows_by_value(groups)
+    shuffled = [members[index] for index in np.random.default_rng(seed).permutation(len(members))]
+    dealt = np.zeros((min(FOLDS, len(members)), labels.max() + 1))
+    class_sizes, fold_sizes = np.bincount(labels), np.zeros(len(dealt))
+    folds = np.empty(len(labels), np.intp)
+    for rows in sorted(shuffled, key=len, reverse=True):
+        own = labels[rows]
+        crowding = (dealt[:, own] / class_sizes[own] ** 2).sum(axis=1)
+        folds[rows] = fold = np.lexsort((fold_sizes, crowding))[0]
+        np.add.at(dealt[fold], own, 1)
+        fold_sizes[fold] += len(rows)
+    return folds

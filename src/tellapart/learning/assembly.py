@@ -1,0 +1,53 @@
+"""Adds what was learned to the backbone's graph."""
+
+import numpy as np
+
+from tellapart.backbones.backbone import Backbone
+from tellapart.learning.discriminant import Linear
+from tellapart.learning.familiarity import Familiarity
+from tellapart.model.graph import Graph, ints
+from tellapart.model.tensors import EVIDENCE, FEATURES, PROBABILITIES, STRANGENESS
+
+
+def finished_graph(backbone: Backbone, head: Linear, familiarity: Familiarity) -> bytes:
+    graph, classes = backbone.graph.branch(), len(head.bias)
+    features = graph.cast(FEATURES, np.float32)
+    logits = graph.linear(graph.op("Reshape", features, ints(-1)), head.weight, head.bias)
+    graph.output(PROBABILITIES, graph.op("Softmax", logits), np.float32, [classes])
+    graph.output(STRANGENESS, _strangeness(graph, features, familiarity), np.float32, [])
+    graph.output(
+        EVIDENCE, _evidence(graph, backbone, head), np.float32, [classes, backbone.grid, backbone.grid]
+    )
+    return graph.serialised()
+
+
+def _strangeness(graph: Graph, features: str, familiarity: Familiarity) -> str:
+    op = graph.op
+    tokens = op("LpNormalization", op("Gather", features, np.int64(0), axis=1))
+    offset = op("Sub", op("Reshape", tokens, ints(-1)), familiarity.centre)
+    excused = op("MatMul", offset, familiarity.directions)
+    distance = op(
+        "Sub", op("ReduceSumSquare", offset, keepdims=0), op("ReduceSumSquare", excused, keepdims=0)
+    )
+    return op("Div", distance, np.float32(familiarity.limit))
+
+
+def _evidence(graph: Graph, backbone: Backbone, head: Linear) -> str:
+    """Each last-block patch's vote for a class, times its likeness to the class token.
+
+    Earlier blocks are left out: their tokens carry their position, which draws stripes.
+    """
+    op = graph.op
+
+    def above_lowest(rows: str) -> str:
+        return op("Sub", rows, op("ReduceMin", rows, ints(0)))
+
+    tokens = op("Squeeze", backbone.tokens, ints(0))
+    patches = op("Gather", tokens, backbone.prefix + np.arange(backbone.grid**2, dtype=np.int64))
+    summary = op("Gather", tokens, ints(0))
+    likeness = op("MatMul", op("LpNormalization", patches), op("Transpose", summary))
+
+    weight = head.weight.reshape(-1, 2, backbone.width, len(head.bias))[-1].sum(axis=0)
+    votes = op("MatMul", patches, weight - weight.mean(axis=1, keepdims=True))
+    evidence = op("Transpose", op("Mul", above_lowest(votes), above_lowest(likeness)))
+    return op("Reshape", evidence, ints(-1, backbone.grid, backbone.grid))

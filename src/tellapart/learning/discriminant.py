@@ -1,0 +1,143 @@
+"""The head: linear discriminant analysis with a ridge penalty, in closed form.
+
+It is ridge regression that regards only the spread within classes as noise. Under cross-validation it beat
+plain ridge on fine distinctions and matched it elsewhere.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve
+
+from tellapart.records.card import Head
+
+Features = NDArray[np.float16]
+Labels = NDArray[np.intp]
+Floats = NDArray[np.floating[Any]]
+
+# Each tap's share of the variance: the class token and the mean patch token, from the earliest block.
+MIXES = {
+    "mostly late blocks": [[0.1, 0.1], [0.25, 0.25], [0.5, 0.5], [1, 0.5]],
+    "last class token": [[0, 0], [0, 0], [0, 0], [1, 0]],
+    "all blocks": [[1, 1], [1, 1], [1, 1], [1, 1]],
+}
+ROWS_AT_ONCE = 1000
+# The logit of a class that was not learned: below any real one, yet safe to do arithmetic on.
+NEVER = -1e6
+
+
+def in_pieces(rows: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
+    """So that no float copy of all the features is ever held."""
+    return (rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Each feature's mean and spread. No label goes into these, so all folds share them."""
+
+    mean: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, features: Features) -> Self:
+        sample = features[:: -(-len(features) // 2000)].astype(np.float32)
+        return cls(sample.mean(axis=0), sample.std(axis=0) + 1e-3)
+
+    def factors(self, mix: str) -> Floats:
+        shares = np.array(MIXES[mix], np.float32)[..., None]
+        factors: Floats = np.sqrt(shares / shares.sum() / self.mean.shape[-1]) / self.spread
+        return factors
+
+    def apply(self, features: Features, mix: str) -> Floats:
+        """Rows of total variance 1, with only the taps that the mix uses."""
+        factors = self.factors(mix)
+        used = factors.any(axis=-1)
+        scaled: Floats = (features[:, used] - self.mean[used]) * factors[used]
+        return scaled.reshape(len(features), -1)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Logits are `flattened features @ weight + bias`."""
+
+    weight: Floats
+    bias: Floats
+
+    def logits(self, features: Features) -> Floats:
+        pieces = [
+            features[rows].reshape(len(rows), -1) @ self.weight
+            for rows in in_pieces(np.arange(len(features)))
+        ]
+        logits: Floats = np.concatenate(pieces) + self.bias
+        return logits
+
+
+class Discriminant:
+    """Fits heads to all the photos, or to all but some, at a cost linear in their number."""
+
+    def __init__(self, features: Features, labels: Labels, scaling: Scaling, head: Head) -> None:
+        self._features, self._labels, self._scaling, self._head = features, labels, scaling, head
+        self._classes = int(labels.max()) + 1
+        self._width = self._scaled(np.arange(1)).shape[1]
+        self._all_products: Floats | None = None
+
+    def fit(self, without: NDArray[np.intp] | None = None) -> Linear:
+        left_out = np.empty(0, np.intp) if without is None else without
+        rows = np.setdiff1d(np.arange(len(self._labels)), left_out)
+        counts = np.bincount(self._labels[rows], minlength=self._classes)
+        sums = sum(self._one_hot(piece).T @ self._scaled(piece) for piece in in_pieces(rows))
+        means = np.asarray(sums, np.float64) / np.maximum(counts, 1)[:, None]
+
+        if 2 * len(rows) < self._width:
+            weight = self._solve_among_photos(rows, means)
+        else:
+            weight = self._solve_among_features(left_out, means, counts)
+        bias = np.where(counts, -0.5 * (means.T * weight).sum(axis=0), NEVER)
+
+        factors = self._scaling.factors(self._head.mix).ravel()
+        unscaled = np.zeros((len(factors), self._classes))
+        unscaled[factors > 0] = weight * factors[factors > 0, None]
+        return Linear(
+            unscaled.astype(np.float32), (bias - self._scaling.mean.ravel() @ unscaled).astype(np.float32)
+        )
+
+    def _solve_among_features(self, left_out: NDArray[np.intp], means: Floats, counts: Labels) -> Floats:
+        if self._all_products is None:
+            self._all_products = self._products(np.arange(len(self._labels)))
+        scatter = self._products(left_out)
+        np.subtract(self._all_products, scatter, out=scatter)
+        scatter -= (means.T * counts) @ means
+        return solve_with_penalty(scatter, self._head.penalty, means.T)
+
+    def _solve_among_photos(self, rows: NDArray[np.intp], means: Floats) -> Floats:
+        """The same answer by the Woodbury identity, which is quicker while photos are few."""
+        residuals = self._scaled(rows) - means[self._labels[rows]]
+        explained = residuals.T @ solve_with_penalty(
+            residuals @ residuals.T, self._head.penalty, residuals @ means.T
+        )
+        weight: Floats = (means.T - explained) / self._head.penalty
+        return weight
+
+    def _products(self, rows: NDArray[np.intp]) -> Floats:
+        total = np.zeros((self._width, self._width))
+        for scaled in map(self._scaled, in_pieces(rows)):
+            total += scaled.T @ scaled
+        return total
+
+    def _scaled(self, rows: NDArray[np.intp]) -> Floats:
+        return self._scaling.apply(self._features[rows], self._head.mix)
+
+    def _one_hot(self, rows: NDArray[np.intp]) -> Floats:
+        return np.equal.outer(self._labels[rows], np.arange(self._classes)).astype(np.float32)
+
+
+def solve_with_penalty(symmetric: Floats, penalty: float, targets: Floats) -> Floats:
+    """`(symmetric + penalty * I)^-1 @ targets`. Overwrites `symmetric`."""
+    symmetric[np.diag_indices(len(symmetric))] += penalty
+    solved: Floats = cho_solve(
+        cho_factor(symmetric.T, overwrite_a=True, check_finite=False), targets, check_finite=False
+    )
+    return solved

@@ -1,0 +1,46 @@
+"""Sets the thresholds behind `sure` and the short list, from held-out answers."""
+
+import math
+
+import numpy as np
+from scipy.special import betaincinv
+
+from tellapart.learning.discriminant import Floats, Labels
+from tellapart.records.card import Trust
+from tellapart.scoring.intervals import Dependence
+
+NEVER_SURE_BELOW = 0.8
+# How confident the held-out photos must make us that the promise holds.
+CONFIDENCE = 0.8
+# From the floor up to 0.9999, in steps that get finer as probabilities crowd towards 1.
+THRESHOLDS = 1 - np.geomspace(1 - NEVER_SURE_BELOW, 1e-4, 60)
+
+
+def fit_trust(probabilities: Floats, labels: Labels, dependence: Dependence, level: float) -> Trust:
+    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
+
+    def keeps_promise(threshold: float) -> bool:
+        sure = confidence >= threshold
+        if not right[sure].any() or confidence[sure].mean() < level:
+            return False
+        trials = dependence[sure].trials(right[sure])
+        hits = trials * right[sure].mean()
+        return bool(betaincinv(hits, trials - hits + 1, 1 - CONFIDENCE) >= level)
+
+    sure_from = next(filter(keeps_promise, THRESHOLDS.round(6).tolist()), None)
+    unsure = confidence < (sure_from or np.inf)
+    return Trust(sure_from, _shortlist_mass(probabilities[unsure], labels[unsure], level))
+
+
+def photos_needed(level: float) -> int:
+    """The fewest independent photos, all answered rightly, that can support a promise."""
+    return math.ceil(math.log(1 - CONFIDENCE) / math.log(level))
+
+
+def _shortlist_mass(probabilities: Floats, labels: Labels, level: float) -> float:
+    """The mass that reached the true class often enough among the unsure photos, and at least `level`."""
+    if not len(labels):
+        return level
+    of_truth = probabilities[np.arange(len(labels)), labels]
+    ahead = np.where(probabilities > of_truth[:, None], probabilities, 0).sum(axis=1)
+    return max(level, min(1.0, float(np.quantile(ahead, level, method="higher")) + 1e-6))

@@ -1,0 +1,42 @@
+"""The graph's outputs for some photos, and the verdicts that follow from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.records.card import Trust
+from tellapart.records.prediction import Prediction, Probabilities
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One row per photo. A strangeness above 1 means that the photo is unlike the training photos."""
+
+    classes: tuple[str, ...]
+    probabilities: NDArray[np.float32]
+    strangeness: NDArray[np.float32]
+    trust: Trust
+
+    @cached_property
+    def best(self) -> NDArray[np.intp]:
+        best: NDArray[np.intp] = self.probabilities.argmax(axis=1)
+        return best
+
+    @cached_property
+    def verdicts(self) -> NDArray[np.str_]:
+        sure = self.probabilities.max(axis=1) >= (self.trust.sure_from or np.inf)
+        return np.where(self.strangeness > 1, "unfamiliar", np.where(sure, "sure", "unsure"))
+
+    def prediction(self, row: int, path: str | None) -> Prediction:
+        order = np.argsort(-self.probabilities[row], kind="stable")
+        names = [self.classes[index] for index in order]
+        ranked = self.probabilities[row, order]
+        needed = int(np.searchsorted(np.cumsum(ranked), self.trust.shortlist_mass)) + 1
+        verdict = self.verdicts[row].item()
+        listed = {"sure": 1, "unsure": max(2, needed), "unfamiliar": 0}[verdict]
+        probabilities = Probabilities(zip(names, ranked.tolist(), strict=True))
+        return Prediction(
+            path, names[0], probabilities[names[0]], verdict, probabilities, tuple(names[:listed])
+        )

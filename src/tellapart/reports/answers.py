@@ -1,0 +1,69 @@
+"""One photo's answer as a line of text, plain or friendly."""
+
+import zlib
+from itertools import islice
+
+from tellapart.records.prediction import Explanation, Failure, Prediction, Verdict
+from tellapart.reports.text import percent
+
+LONGEST_LIST = 5
+CHATTY: dict[Verdict, tuple[str, ...]] = {
+    "sure": (
+        "That's {label}, I'm sure of it!",
+        "I know this one: {label}.",
+        "Easy! This is {label}.",
+        "I'm confident that this is {label}.",
+    ),
+    "unsure": (
+        "Hmm, I can't decide. It could be {choices}.",
+        "Tricky! My best guess is {label}, but I'm not sure.",
+        "It might be {choices}. What do you think?",
+        "I'd guess {label}, but please have a look yourself.",
+    ),
+    "unfamiliar": (
+        "I've never seen anything like this before!",
+        "This doesn't look like any of the photos that I learned from.",
+        "That's a new one on me. I'd only be guessing.",
+        "I don't recognise this at all. Could you teach me about it?",
+    ),
+}
+
+
+def plain_line(answer: Prediction | Failure, top: int | None = None) -> str:
+    if isinstance(answer, Failure):
+        return f"{answer.path}: error: {answer.error}"
+    best = f"{answer.label} {percent(answer.probability)}"
+    said = {
+        "sure": f"{best}, sure",
+        "unsure": f"{best}, unsure: {_choices(answer)}",
+        "unfamiliar": f"unfamiliar, unlike the training photos (nearest: {answer.label})",
+    }[answer.verdict]
+    return f"{answer.path}: {said}{_ranking(answer, top)}"
+
+
+def chatty_line(answer: Prediction | Failure, top: int | None = None) -> str:
+    if isinstance(answer, Failure):
+        return plain_line(answer)
+    sentences = CHATTY[answer.verdict]
+    sentence = sentences[zlib.crc32(ascii(answer.path).encode()) % len(sentences)]
+    said = sentence.format(label=answer.label, choices=_choices(answer))
+    return f"{answer.path}: {said}{_ranking(answer, top)}"
+
+
+def explanation_line(answer: Explanation | Failure) -> str:
+    if isinstance(answer, Failure):
+        return plain_line(answer)
+    said = f"{answer.label} {percent(answer.probability)}, {answer.verdict}"
+    return f"{answer.path}: {said}. Wrote {answer.picture}"
+
+
+def _choices(answer: Prediction) -> str:
+    names = list(answer.shortlist)
+    if len(names) > LONGEST_LIST:
+        names[LONGEST_LIST - 1 :] = [f"one of {len(names) - LONGEST_LIST + 1} others"]
+    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _ranking(answer: Prediction, top: int | None) -> str:
+    ranked = ", ".join(f"{name} {percent(p)}" for name, p in islice(answer.probabilities.items(), top or 0))
+    return f" [{ranked}]" if ranked else ""

@@ -1,0 +1,65 @@
+"""Results as CSV that a spreadsheet opens as text and numbers, never as formulas."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from tellapart.records.prediction import Failure, Prediction
+from tellapart.records.results import ScoredPhoto
+
+ANSWER_COLUMNS = ("path", "label", "probability", "verdict", "shortlist", "error")
+SCORED_COLUMNS = ("path", "true", "predicted", "right", "probability", "verdict")
+# Excel takes a file for UTF-8 only if it starts with a byte order mark.
+BYTE_ORDER_MARK = "\ufeff"
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r\n])")
+
+
+def header(columns: Sequence[str]) -> bytes:
+    return ",".join(columns).encode()
+
+
+def answer_lines(answers: Iterable[Prediction | Failure], top: int | None) -> Iterator[str]:
+    """`top` adds a label and a probability column for each runner-up."""
+    ranks = range(2, (top or 1) + 1)
+    columns = [*ANSWER_COLUMNS, *(f"{name}_{rank}" for rank in ranks for name in ("label", "probability"))]
+    yield _line(columns)
+    for answer in answers:
+        cells: list[object]
+        if isinstance(answer, Failure):
+            cells = [answer.path, "", "", "", "", answer.error]
+        else:
+            cells = [
+                answer.path,
+                answer.label,
+                answer.probability,
+                answer.verdict,
+                " | ".join(answer.shortlist),
+                "",
+            ]
+            cells += chain.from_iterable(islice(answer.probabilities.items(), 1, top or 1))
+        yield _line(cells + [""] * (len(columns) - len(cells)))
+
+
+def scored_lines(photos: Iterable[ScoredPhoto]) -> Iterator[str]:
+    yield _line(SCORED_COLUMNS)
+    for photo in photos:
+        yield _line([getattr(photo, column) for column in SCORED_COLUMNS])
+
+
+def encoded(lines: Iterable[str]) -> Iterator[bytes]:
+    """The lines as a file holds them."""
+    return (line.encode(errors="backslashreplace") for line in chain([BYTE_ORDER_MARK], lines))
+
+
+def _line(cells: Sequence[object]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerow(map(_cell, cells))
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.6f}"
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -1,0 +1,131 @@
+"""Whole results as lines for a terminal."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tellapart.datasets.names import amount
+from tellapart.records.card import Card
+from tellapart.records.finding import Finding
+from tellapart.records.results import Audit, Evaluation, Training
+from tellapart.records.score import Score
+from tellapart.records.skipped import Skipped
+from tellapart.reports.summary import summary
+from tellapart.reports.text import percent, table
+
+MOST_FILES, MOST_OF_A_KIND, MOST_PATHS = 20, 5, 4
+LARGEST_MATRIX, MOST_CONFUSIONS = 20, 15
+SCORED_ON = {
+    "test": "on {} in the test set",
+    "validation": "on {} in the validation set",
+    "cross-validation": "by cross-validation over {}, with the settings chosen inside the folds",
+}
+
+
+def result_lines(result: Audit) -> Iterator[str]:
+    yield from _files("Skipped", result.skipped)
+    if isinstance(result, Evaluation):
+        yield from _files("Left out", result.left_out)
+        yield from _findings(result.findings, most=1)
+        yield from _score(result.score, result.card.synthetic)
+    else:
+        yield from _findings(result.findings, most=MOST_OF_A_KIND)
+    yield from summary(result)
+    yield ""
+    if isinstance(result, Training):
+        kept = f" (the one before it is now {result.previous})" if result.previous else ""
+        yield f"Model:  {result.model}{kept}"
+    if result.report:
+        yield f"Report: {result.report}"
+
+
+def card_lines(card: Card) -> Iterator[str]:
+    recipe, sure_from = card.recipe, card.trust.sure_from
+    facts = {
+        "Format": f"{card.format}, made with tellapart {card.made_with}",
+        "Trained on": amount(sum(card.photos), "synthetic picture" if card.synthetic else "photo"),
+        "Backbone": f"{recipe.backbone} at {recipe.size} pixels; licence: {card.licence}",
+        "Head": f"{card.head.mix}, penalty {card.head.penalty:g}, seed {recipe.seed}",
+        "Crop": card.preparation.crop,
+        "Values": card.preparation.value_range or "each file type's full range",
+        "Sure": f"from a probability of {percent(sure_from)}, to be right {percent(recipe.sure)} of the time"
+        if sure_from
+        else f"never: the photos cannot show that answers are right {percent(recipe.sure)} of the time",
+    }
+    yield from (f"{name + ':':12}{value}" for name, value in facts.items())
+    yield ""
+    yield from table([("Class", "Training photos"), *zip(card.classes, card.photos, strict=True)])
+    if card.score:
+        yield ""
+        yield _headline(card.score, card.synthetic)
+
+
+def _headline(score: Score, synthetic: bool) -> str:
+    photos = amount(score.n, "synthetic picture" if synthetic else "photo")
+    if score.groups < score.n:
+        photos += f" ({amount(score.groups, 'group')})"
+    low, high = map(percent, score.interval)
+    source = SCORED_ON[score.on].format(photos)
+    return f"Accuracy {percent(score.accuracy)} (95% interval {low} to {high}), {source}."
+
+
+def _score(score: Score, synthetic: bool) -> Iterator[str]:
+    yield _headline(score, synthetic)
+    yield ""
+    rows = [
+        (
+            f"{row.name} (unverified)" if row.name in score.unverified else row.name,
+            row.n,
+            *map(percent, (row.precision, row.recall, row.f1)),
+        )
+        for row in score.per_class
+    ]
+    yield from table([("Class", "Photos", "Precision", "Recall", "F1"), *rows])
+    yield ""
+    yield from _matrix(score) if len(score.per_class) <= LARGEST_MATRIX else _confusions(score)
+    yield ""
+
+
+def _matrix(score: Score) -> Iterator[str]:
+    names = [row.name for row in score.per_class]
+    counts = {(cell.true, cell.predicted): cell.count for cell in score.confusion}
+    numbered = sum(len(name) + 2 for name in names) > 56
+    heads = [str(number) for number in range(1, len(names) + 1)] if numbered else names
+    rows = [
+        (f"({head}) {true}" if numbered else true, *(counts.get((true, said), ".") for said in names))
+        for head, true in zip(heads, names, strict=True)
+    ]
+    yield "Confusion matrix (a row is the true class, a column is the answer):"
+    yield from table([("", *heads), *rows])
+
+
+def _confusions(score: Score) -> Iterator[str]:
+    mistakes = sorted(
+        (cell for cell in score.confusion if cell.true != cell.predicted), key=lambda c: -c.count
+    )
+    yield "The confusion matrix is too wide to print. " + (
+        "Its commonest mistakes:" if mistakes else "It has no mistakes."
+    )
+    if mistakes:
+        yield from table([(f"{c.true} taken for {c.predicted}", c.count) for c in mistakes[:MOST_CONFUSIONS]])
+
+
+def _files(heading: str, files: Sequence[Skipped]) -> Iterator[str]:
+    if files:
+        yield f"{heading}, {amount(len(files), 'file')}:"
+        yield from (f"  {file.path}: {file.reason}" for file in files[:MOST_FILES])
+        if len(files) > MOST_FILES:
+            yield f"  and {len(files) - MOST_FILES:,} more, which --json lists"
+        yield ""
+
+
+def _findings(findings: Sequence[Finding], most: int) -> Iterator[str]:
+    for kind, count in Counter(finding.kind for finding in findings).items():
+        yield f"{kind}, {amount(count, 'finding')}:"
+        for finding in [finding for finding in findings if finding.kind == kind][:most]:
+            yield f"  {finding.message}"
+            yield from (f"    {path}" for path in finding.paths[:MOST_PATHS])
+            if len(finding.paths) > MOST_PATHS:
+                yield f"    and {len(finding.paths) - MOST_PATHS:,} more"
+        if count > most:
+            yield f"  and {count - most:,} more, which the report and --json list"
+        yield ""
