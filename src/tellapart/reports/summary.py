@@ -12,6 +12,7 @@ from tellapart.reports.page.wording import counted, joined, percent, percent_ran
 
 NEXT_STEP = "Next step: "
 WIDE_INTERVAL = 0.15
+NO_ROOM_ABOVE = 0.995
 # About 2% of a model's own kind of photo are called unfamiliar by design.
 MANY_UNFAMILIAR = 0.2
 # Findings under which a score may measure something other than the classes.
@@ -36,6 +37,8 @@ def more_photos_help(curve: Sequence[CurvePoint]) -> bool | None:
     if len(curve) < 2:
         return None
     before, last = curve[-2:]
+    if last.accuracy >= NO_ROOM_ABOVE:
+        return False
     gain = last.accuracy - before.accuracy
     per_doubling = gain / math.log2(last.photos / before.photos)
     # A gain of a photo or two is luck. Near 100%, a small gain can still remove many of the mistakes.
@@ -51,7 +54,8 @@ def sure_falls_short(result: Evaluation) -> bool:
 
 def _about_data(audit: Audit) -> Iterator[str]:
     skipped = f", and {counted(len(audit.skipped), 'file')} that could not be used" if audit.skipped else ""
-    yield f"The data has {counted(audit.used, 'usable photo')} in {counted(len(audit.classes), 'class')}{skipped}."
+    photos, classes = counted(audit.used, "usable photo"), counted(len(audit.classes), "class")
+    yield f"The data has {photos} in {classes}{skipped}."
     titles = [KINDS[kind].title.lower() for kind in by_kind(audit.findings)]
     if len(titles) > 4:
         titles[3:] = [f"{len(titles) - 3} other kinds of problem"]
@@ -70,7 +74,7 @@ def _about_model(result: Evaluation) -> Iterator[str]:
             "a class whose photos all show one specimen may fail on the next."
         )
     if score.accuracy - score.balanced_accuracy >= 0.05:
-        yield f"Small classes do worse: if every class counts equally, it is {percent(score.balanced_accuracy)}."
+        yield f"Small classes do worse: with all weighted equally, it is {percent(score.balanced_accuracy)}."
     yield from _what_it_confuses(score)
     yield _how_sure(result)
 
@@ -94,7 +98,8 @@ def _how_certain(score: Score) -> str:
     if score.interval[1] - score.interval[0] < WIDE_INTERVAL:
         return f"{expectation}."
     if score.groups < score.n:
-        return f"{expectation}: a wide range, as the photos show only {counted(score.groups, 'separate specimen')}."
+        specimens = counted(score.groups, "separate specimen")
+        return f"{expectation}: a wide range, as the photos show only {specimens}."
     return f"{expectation}: a wide range, which more photos to score would narrow."
 
 
@@ -115,15 +120,27 @@ def _what_it_confuses(score: Score) -> Iterator[str]:
     elif count == 1:
         yield f"Its {total:,} mistakes are scattered: no two classes were confused twice."
     elif worst.count == count or len(score.per_class) == 2:
-        yield f"It takes {true} for {predicted} in {worst.count:,} of its {total:,} mistakes."
+        yield f"It takes {true} for {predicted} in {_part(worst.count, total)} mistakes."
     else:
-        yield f"It most often confuses {true} and {predicted}: {count:,} of its {total:,} mistakes."
+        yield f"It confuses {true} and {predicted} most: they account for {_part(count, total)} mistakes."
+
+
+def _part(count: int, total: int) -> str:
+    return (
+        f"{count:,} of its {total:,}"
+        if count < total
+        else "both its"
+        if total == 2
+        else f"all {total:,} of its"
+    )
 
 
 def _how_sure(result: Evaluation) -> str:
     verdicts, promise = result.score.verdicts, f"{result.card.recipe.sure * 100:g}%"
     if result.card.trust.sure_from is None:
-        return f"It never calls an answer sure, as its training photos could not back a promise of {promise} right."
+        return (
+            f"It never calls an answer sure: training could not show that {promise} of them would be right."
+        )
     if not verdicts.sure:
         return "It was sure of none of these answers."
     outcome = (
@@ -143,11 +160,12 @@ def _steps_for_model(result: Evaluation) -> Iterator[str]:
     yield from (KINDS[kind].step for kind in UNDERMINING if kind in found)
     if score.verdicts.unfamiliar >= max(3, MANY_UNFAMILIAR * score.n):
         share = percent(score.verdicts.unfamiliar / score.n)
-        yield f"add photos like the scored ones to the training set; {share} of them were unfamiliar to the model."
-    if score.balanced_accuracy <= score.baseline.balanced_accuracy + 0.05 < 1:
-        yield "check the labels, and that the classes can be told apart by eye; the model is close to guessing."
+        yield f"train on photos like the scored ones too; {share} of them were unfamiliar to the model."
+    chance = score.baseline.balanced_accuracy
+    if chance < 1 and score.balanced_accuracy <= chance * 1.15:
+        yield "check the labels, and that you can tell the classes apart; the model is close to guessing."
     if sure_falls_short(result):
-        yield "add training photos from more days, places and specimens, to match the variety of the scored ones."
+        yield "add training photos from more days, places and specimens, as varied as the scored ones."
     mistakes = round(score.n * (1 - score.accuracy))
     # A few doubtful labels are not what holds back a model that makes many mistakes.
     doubtful = [kind for kind in found if kind in ("conflict", "suspect-label")]

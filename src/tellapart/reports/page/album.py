@@ -3,29 +3,34 @@
 import base64
 import io
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import chain, product
 
 import numpy as np
 from PIL import Image
 
 from tellapart.parallel import in_parallel
-from tellapart.records.finding import Finding
+from tellapart.records.finding import Finding, FindingKind
 from tellapart.records.results import Audit, Evaluation, ScoredPhoto
 from tellapart.reports.heat import heat_picture
 from tellapart.reports.page.kinds import by_kind
 from tellapart.reports.page.markup import Html
 from tellapart.reports.page.pictures import Pictures
 
-# Even if every photo is noise, which JPEG cannot shrink, these keep the pictures under 3 MB.
 SAMPLES, SAMPLE_SIDE = 16, 224
 MOST_MISTAKES, MISTAKE_SIDE = 12, 256
 MOST_THUMBNAILS, THUMBNAIL_SIDE = 72, 144
-QUALITY = 75
+# Grainy photos get a lower quality, so that all the pictures together stay near 2 MB at worst.
+QUALITIES, MOST_BYTES_PER_PIXEL, HEADER_BYTES = (75, 50, 25, 10), 0.4, 2000
 
-ILLUSTRATED_FINDINGS, THUMBNAILS_PER_FINDING = 6, 3
+ILLUSTRATED_FINDINGS = 6
+# A finding that is the only one of its kind, such as the list of dark photos, has a whole row to fill.
+THUMBNAILS_PER_FINDING, THUMBNAILS_IF_ALONE = 3, 6
+
+Thumbnails = Mapping[tuple[FindingKind, int], Sequence[Html]]
+"""The pictures of each illustrated finding, by its kind and its rank within that kind."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Album:
 
     samples: Sequence[tuple[Html | None, str]]
     mistakes: Sequence[Mistake]
-    thumbnails: Mapping[str, Html | None]
+    thumbnails: Thumbnails
 
 
 def make_album(result: Audit, pictures: Pictures) -> Album:
@@ -49,12 +54,11 @@ def make_album(result: Audit, pictures: Pictures) -> Album:
     samples = sorted(pictures.samples[:SAMPLES], key=lambda sample: sample[1])
     squares = in_parallel(partial(_square, pictures), (path for path, _ in samples))
     scored = result.scored if isinstance(result, Evaluation) else ()
-    worst = _worst_mistakes(scored, min(max(2, result.used // 100 * 2), MOST_MISTAKES))
-    paths = _illustrated(result.findings, min(max(8, result.used // 12), MOST_THUMBNAILS))
+    worst = _worst_mistakes(scored, min(max(2, result.used // 150 * 3), MOST_MISTAKES))
     return Album(
         samples=[(square, label) for square, (_, label) in zip(squares, samples, strict=True)],
         mistakes=list(in_parallel(partial(_mistake, pictures), worst)),
-        thumbnails=dict(zip(paths, in_parallel(partial(_thumbnail, pictures), paths), strict=True)),
+        thumbnails=_thumbnails(result.findings, pictures, min(max(20, result.used // 10), MOST_THUMBNAILS)),
     )
 
 
@@ -69,15 +73,17 @@ def _worst_mistakes(scored: Sequence[ScoredPhoto], count: int) -> list[ScoredPho
     return sorted((fresh + repeats)[:count], key=lambda photo: -photo.probability)
 
 
-def _illustrated(findings: Sequence[Finding], count: int) -> list[str]:
+def _thumbnails(findings: Sequence[Finding], pictures: Pictures, allowance: int) -> Thumbnails:
     """The kinds take turns, so that a flood of one does not leave the others without a picture."""
-
-    def paths() -> Iterator[str]:
-        for turn in islice(zip_longest(*by_kind(findings).values()), ILLUSTRATED_FINDINGS):
-            for finding in filter(None, turn):
-                yield from finding.paths[:THUMBNAILS_PER_FINDING]
-
-    return list(dict.fromkeys(islice(paths(), count)))
+    chosen: dict[tuple[FindingKind, int], Sequence[str]] = {}
+    for rank, (kind, group) in product(range(ILLUSTRATED_FINDINGS), by_kind(findings).items()):
+        each = THUMBNAILS_IF_ALONE if len(group) == 1 else THUMBNAILS_PER_FINDING
+        if rank < len(group) and len(wanted := group[rank].paths[:each]) <= allowance:
+            chosen[kind, rank] = wanted
+            allowance -= len(wanted)
+    paths = list(dict.fromkeys(chain.from_iterable(chosen.values())))
+    urls = dict(zip(paths, in_parallel(partial(_thumbnail, pictures), paths), strict=True))
+    return {place: [url for path in wanted if (url := urls[path])] for place, wanted in chosen.items()}
 
 
 def _square(pictures: Pictures, path: str) -> Html | None:
@@ -107,6 +113,8 @@ def _within(image: Image.Image, side: int) -> Image.Image:
 
 
 def _data_url(image: Image.Image) -> Html:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=QUALITY)
+    for quality in QUALITIES:
+        image.save(file := io.BytesIO(), "JPEG", quality=quality)
+        if file.tell() <= HEADER_BYTES + MOST_BYTES_PER_PIXEL * image.width * image.height:
+            break
     return Html("data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode())

@@ -38,13 +38,14 @@ def curve_section(result: Training) -> Iterator[Content]:
     outlook = (
         "It was still rising, so more photos should raise it further."
         if helps
-        else "More of the same would add little. Photos of new specimens, places or lighting can still make it sturdier."
+        else "More of the same would add little, though new specimens, places or lighting may still help."
     )
     words = (
         tag("h3", "Probably yes" if helps else "Not more of the same"),
         tag("p", f"{step} {outlook}"),
         note(
-            "For this learning curve, models learned from parts of the training photos and were scored on the rest.",
+            "To draw this learning curve, models learned from part of the training photos "
+            "and were scored on others.",
             None
             if result.score.on == "cross-validation"
             else f" It does not use the {result.score.on} photos, "

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import TypeAlias
 
-from tellapart.reports.page.wording import NAME_LENGTH, printable, shortened
+from tellapart.reports.page.wording import NAME_LENGTH, shortened
+from tellapart.reports.text import printable
 
 VOID = frozenset({"img", "link", "meta", "wbr"})
-PROSE_LENGTH = 800
-PATH_LENGTH = 200
+PROSE_LENGTH = 600
+PATH_LENGTH = 160
 
 
 class Html(str):

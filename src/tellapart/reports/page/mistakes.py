@@ -20,11 +20,12 @@ def mistakes_section(score: Score, worst: Sequence[Mistake]) -> Iterator[Content
     total = sum(cell.count for cell in score.confusion if cell.true != cell.predicted)
     if not total:
         yield tag("p", "It made no mistakes on the scored photos.")
-    if worst:
-        yield from _gallery(score, worst, total)
-    if total and len(score.per_class) >= CLASSES_FOR_A_LIST:
-        yield from _mix_ups(score)
-    yield from confusion_matrix(score)
+    gallery = _gallery(score, worst, total) if worst else None
+    many_classes = len(score.per_class) >= CLASSES_FOR_A_LIST
+    if 0 < len(worst) <= 2 and not many_classes:
+        yield tag("div.columns", tag("div", gallery), tag("div", confusion_matrix(score)))
+    else:
+        yield gallery, _mix_ups(score) if total and many_classes else None, confusion_matrix(score)
 
 
 def _gallery(score: Score, worst: Sequence[Mistake], total: int) -> Iterator[Content]:
@@ -38,14 +39,14 @@ def _gallery(score: Score, worst: Sequence[Mistake], total: int) -> Iterator[Con
     if any(mistake.heat for mistake in worst):
         colours = ",".join("#{:02x}{:02x}{:02x}".format(*colour) for colour in RAMP)
         yield note(
-            "The heat map shows where it found evidence for its answer, from ",
+            "The heat map shows where it found evidence for its answer: ",
             tag(
                 "span.scale",
-                "none",
+                "little",
                 tag("span", style=f"background:linear-gradient(90deg,{colours})"),
-                "most.",
+                "much.",
             ),
-            " Bright patches on the background suggest that it goes by the setting and not the subject.",
+            " A bright background may mean that it goes by the setting and not the subject.",
             " The maps come from the finished model, which has since learned these photos."
             if score.on == "cross-validation"
             else None,

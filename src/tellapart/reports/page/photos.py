@@ -37,6 +37,7 @@ def _samples(result: Audit, album: Album) -> Iterator[Content]:
 
 def _counts(counts: Sequence[ClassCount]) -> Iterator[Content]:
     totals = {split: total for split in SPLITS if (total := sum(getattr(count, split) for count in counts))}
+    headings = [SPLITS[split] for split in totals] if len(totals) > 1 else ["Photos"] * len(totals)
     largest = max(map(_size, counts), default=0) or 1
 
     def listing(some: Sequence[ClassCount], *last_rows: Sequence[Content]) -> Html:
@@ -48,16 +49,15 @@ def _counts(counts: Sequence[ClassCount]) -> Iterator[Content]:
             ]
             for count in some
         )
-        return table("table.counts", ["Class", *map(SPLITS.get, totals), ""], [*rows, *last_rows])
+        return table("table.counts", ["Class", *headings, ""], [*rows, *last_rows])
 
     yield tag("h3", "Photos in each class")
-    uses = {"train": "learns from train photos", "test": "is scored on test photos"}
-    explained = " and ".join(use for split, use in uses.items() if split in totals)
     many = len(counts) > OPEN_ROWS + 2
-    yield note(
-        f"A model {explained}." if explained else None, " The smallest classes come first." if many else None
-    )
-    ordered = sorted(counts, key=_size) if many else counts
+    ordered = tuple(sorted(counts, key=_size)) if many else counts
+    if "train" in totals and "test" in totals:
+        yield note("Train photos are for the model to learn from, and test photos are for scoring it.")
+    if ordered != counts:
+        yield note("The smallest classes come first.")
     shown = OPEN_ROWS if many else len(counts)
     every = f"All {counted(len(counts), 'class')}"
     yield listing(

@@ -18,4 +18,4 @@ class Pictures(Protocol):
         """Upright, cropped RGB of any size, not yet stretched. None if the photo cannot be read now."""
 
     def evidence(self, path: str, label: str) -> NDArray[np.float32] | None:
-        """A small grid over the whole photo, from 0 to 1, of the evidence for `label`. None without a model."""
+        """The evidence for `label`, from 0 to 1, in a grid over the whole photo. None without a model."""

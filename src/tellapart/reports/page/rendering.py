@@ -73,7 +73,8 @@ def _kind(result: Audit) -> str:
 def _opening(result: Audit) -> Iterator[Content]:
     headline, *details, step = summary(result)
     size = f"{counted(result.used, 'photo')} in {counted(len(result.classes), 'class')}"
-    yield tag("p.kind", f"{_kind(result)} · {size}")
+    synthetic = isinstance(result, Evaluation) and result.card.synthetic
+    yield tag("p.kind", f"{_kind(result)} · {size}", " · trained on synthetic data" if synthetic else None)
     yield tag("h1", name(result.name))
     yield tag(
         "div.opening",

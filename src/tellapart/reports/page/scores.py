@@ -1,17 +1,18 @@
 """The section on how good the model is, over all and class by class."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from tellapart.records.score import ClassScore, Interval, Score, ScoredOn
 from tellapart.reports.page.charts import range_bar
 from tellapart.reports.page.markup import Content, Html, and_more, folded, name, note, table, tag
-from tellapart.reports.page.wording import counted, percent, percent_range
+from tellapart.reports.page.wording import counted, joined, percent, percent_range
 from tellapart.reports.summary import f1_in_words
 
 OPEN_ROWS, MOST_ROWS = 12, 300
 METHODS: dict[ScoredOn, str] = {
     "test": "These figures come from {photos} set aside for testing.",
-    "validation": "These figures come from {photos} set aside for validation, which the model did not learn from.",
+    "validation": "These figures come from {photos} set aside for validation.",
     "cross-validation": (
         "These figures come from cross-validation: the {photos} were dealt into parts, "
         "and each part was named by a model that had learned only from the other parts."
@@ -20,11 +21,11 @@ METHODS: dict[ScoredOn, str] = {
 
 
 def scores_section(score: Score) -> Iterator[Content]:
-    specimens = f" The ranges count {counted(score.groups, 'separate specimen')}, since copies and repeat shots tell little that is new."
+    specimens = f" Copies and repeat shots count once, which leaves {counted(score.groups, 'specimen')}."
     yield tag(
         "p",
         METHODS[score.on].format(photos=counted(score.n, "photo")),
-        " Other photos would give slightly different figures, so each has a likely range,"
+        " Other photos would give different figures, so each has a likely range,"
         " which holds the true figure 19 times in 20.",
         specimens if score.groups < score.n else None,
     )
@@ -62,13 +63,17 @@ def _per_class(score: Score) -> Iterator[Content]:
     ranked = sorted(score.per_class, key=lambda each: (each.f1 is None, each.f1 or 0))
     shown = len(ranked) if len(ranked) <= OPEN_ROWS + 2 else OPEN_ROWS
     yield tag("h3", "Class by class, the weakest first")
+    if shown < len(ranked):
+        grades = Counter(_in_words(each, score.unverified) for each in reversed(ranked))
+        tally = [f"{count:,} {grade or 'not scored'}" for grade, count in grades.items()]
+        yield tag("p", f"The {len(ranked):,} classes come out as {joined(tally)}.")
     yield tag(
         "dl.terms",
         _definition("Precision", "When it names this class, how often it is right."),
         _definition("Recall", "Of the photos of this class, how many it finds."),
         _definition(
             "F1",
-            "Both in one figure. Above 0.9 is very good, from 0.8 good, from 0.5 OK, and below that not good.",
+            "Both in one figure. Above 0.9 is very good, from 0.8 good, from 0.5 OK, and less is not good.",
         ),
     )
     yield _class_table(ranked[:shown], score.unverified)
@@ -98,13 +103,15 @@ def _class_table(classes: Sequence[ClassScore], unverified: Collection[str]) -> 
     return table("table.classes", ["Class", "Precision", "Recall", "F1", "", "In words"], rows)
 
 
-def _grade(score: ClassScore, unverified: Collection[str]) -> Html | None:
+def _in_words(score: ClassScore, unverified: Collection[str]) -> str | None:
     if score.name in unverified:
-        return tag("span.grade.unverified", "unverified")
-    if score.f1 is None:
-        return None
-    words = f1_in_words(score.f1)
-    return tag(f"span.grade.{words.lower().replace(' ', '-')}", words)
+        return "unverified"
+    return None if score.f1 is None else f1_in_words(score.f1)
+
+
+def _grade(score: ClassScore, unverified: Collection[str]) -> Html | None:
+    words = _in_words(score, unverified)
+    return tag(f"span.grade.{words.lower().replace(' ', '-')}", words) if words else None
 
 
 def _share(share: float | None, interval: Interval | None) -> Content:

@@ -22,8 +22,8 @@ def _verdicts(result: Evaluation) -> Iterator[Content]:
     meanings: dict[Verdict, str] = {
         "sure": "Never given by this model."
         if sure_from is None
-        else f"A probability of {sure_from * 100:.4g}% or more. Meant to be right at least {promise} of the time.",
-        "unsure": "Comes with a short list of classes for you to choose from.",
+        else f"Probability {percent(sure_from)} or more. Meant to be right at least {promise} of the time.",
+        "unsure": "Comes with a short list to choose from.",
         "unfamiliar": "Unlike the training photos. It may be none of the classes.",
     }
     right = Counter(photo.verdict for photo in result.scored if photo.right)
@@ -38,17 +38,18 @@ def _verdicts(result: Evaluation) -> Iterator[Content]:
     yield tag("h3", "Every answer comes with a verdict")
     yield table("table.verdicts", ["Verdict", "Photos", "Right"], rows)
     if sure_from is None:
+        photos = counted(sum(result.card.photos), "training photo")
         why = (
-            f"No answer is called sure. To promise {promise}, training must see enough confident answers, "
-            f"on photos held back from it, come out right. With {counted(sum(result.card.photos), 'training photo')} "
-            "there were too few of those, or too many were wrong. More photos, or a lower --sure, can change that."
+            f"No answer is called sure. To promise {promise}, training must see enough confident answers "
+            f"come out right on photos that it held back. With {photos} there were too few of those, "
+            "or too many were wrong. More photos, or a lower --sure, can change that."
         )
         yield tag("p.caution", prose(why))
     elif sure_falls_short(result):
         yield tag(
             "p.caution",
-            f"Sure answers fell short of {promise} here. The promise holds for photos like the training ones, "
-            "so these probably differ from them.",
+            f"Sure answers fell short of {promise} here. The promise is for photos like the training "
+            "ones, so these probably differ from them.",
         )
 
 
@@ -62,15 +63,15 @@ def _reliability(score: Score) -> Iterator[Content]:
     dots = (
         chart.dot(
             (each.probability, each.accuracy),
-            f"{counted(each.n, 'answer')} at about {percent(each.probability)}: {percent(each.accuracy)} right",
+            f"{counted(each.n, 'answer')} near {percent(each.probability)}: {percent(each.accuracy)} right",
             radius=2.5 + 8 * math.sqrt(each.n / largest),
         )
         for each in score.reliability
     )
-    gap = f"On average the probabilities are off by {score.calibration_error * 100:.1f} percentage points."
+    gap = f"On average it is off by {score.calibration_error * 100:.1f} percentage points."
     yield tag("h3", "Does 80% mean 80%?")
     yield chart.draw(f"Reliability plot. {gap}", chart.line([(0, 0), (1, 1)], "guide"), dots)
     yield note(
-        "Each dot is a group of answers; small dots hold few and stray by chance. "
-        f"On the dashed line a probability means what it says, and below it the model is overconfident. {gap}"
+        "Each dot is a group of answers; small dots hold few and stray by chance. On the dashed line "
+        f"a probability means what it says; below it the model is overconfident. {gap}"
     )

@@ -1,13 +1,11 @@
 """Numbers and users' text, made fit to stand in a sentence."""
 
-import re
 from collections.abc import Sequence
 
 from tellapart.records.score import Interval
+from tellapart.reports.text import printable
 
 NAME_LENGTH = 60
-# Controls, lone surrogates from undecodable file names, and marks that would reorder the text after them.
-UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def percent(share: float) -> str:
@@ -26,10 +24,6 @@ def percent_range(interval: Interval) -> str:
 def counted(count: int, noun: str) -> str:
     ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{ending}"
-
-
-def printable(text: str) -> str:
-    return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def shortened(text: str, length: int = NAME_LENGTH) -> str:
