@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tellapart.auditing.mislabelling import chances_of_wrong_label
 from tellapart.datasets.dataset import Photo
 from tellapart.records.finding import Finding
+
+# A look at a photo costs little, so it is worth one well before a wrong label is the likelier case.
+WORTH_A_LOOK = 0.3
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,22 @@ class Opinions:
 
 def suspect_findings(photos: Sequence[Photo], opinions: Opinions) -> Iterator[Finding]:
     """The most suspect first."""
-    for row, probabilities in zip(opinions.rows, opinions.probabilities, strict=True):
-        photo, likelier = photos[row], opinions.classes[probabilities.argmax()]
-        if likelier != photo.label and probabilities.max() > 0.8:
-            message = f'This photo is labelled "{photo.label}" but looks more like "{likelier}".'
-            yield Finding(
-                "suspect-label", (photo.path,), message, photo.label, likelier, float(probabilities.max())
-            )
+    if len(opinions.classes) < 2 or not len(opinions.rows):
+        return
+    position = {name: index for index, name in enumerate(opinions.classes)}
+    labels = np.array([position[photos[row].label] for row in opinions.rows], np.intp)
+    best = opinions.probabilities.argmax(axis=1)
+    wrong = chances_of_wrong_label(opinions.probabilities, labels)
+
+    suspects = np.flatnonzero((best != labels) & (wrong > WORTH_A_LOOK))
+    for index in suspects[np.argsort(-wrong[suspects], kind="stable")]:
+        photo, likelier = photos[opinions.rows[index]], opinions.classes[best[index]]
+        yield Finding(
+            "suspect-label",
+            (photo.path,),
+            f'This photo is labelled "{photo.label}" but looks more like "{likelier}". A wrong label misleads '
+            "the model and its score. Look before you change it: about half of such doubts are unfounded.",
+            label=photo.label,
+            likelier=likelier,
+            probability=float(opinions.probabilities[index, best[index]]),
+        )

@@ -1,9 +1,54 @@
-"""Finds the photos that are copies of each other."""
+"""Finds the photos that are copies of each other: identical, or resized, saved again, cropped or mirrored."""
+
+import numpy as np
 
 from tellapart.backbones.examining import Examined
+from tellapart.grouping.alignment import OUTLINE, outlines
+from tellapart.grouping.batches import in_batches
 from tellapart.grouping.linking import Groups, numbered
+from tellapart.grouping.matching import Pairs, confirmed
+from tellapart.grouping.neighbours import nearest_pairs, signatures
+
+# Each round at least halves the number of groups that the copies of one photo are spread over.
+MOST_ROUNDS = 12
+LOSSY = {"JPEG", "WebP", "AVIF", "HEIC"}
 
 
 def find_copies(examined: Examined) -> Groups:
     """For each photo, the index of the first photo in its group of copies: its own, if it has none."""
-    return numbered(examined.hashes)
+    identical = numbered(examined.hashes)
+    rows, position = np.unique(identical, return_inverse=True)
+    return rows[_near_copies(examined, rows)[position]] if len(rows) > 1 else identical
+
+
+def _near_copies(examined: Examined, rows: Groups) -> Groups:
+    """Groups of `rows`, numbered by position.
+
+    A photo's few neighbours may all be copies of it and hide further ones, so each group that has grown
+    asks again, with one photo standing for every group.
+    """
+    vectors = signatures(examined, rows)
+    lossy = np.array([facts.format in LOSSY for facts in examined.facts])
+    shapes = np.empty((len(examined.photos), OUTLINE, OUTLINE), np.float32)
+    for batch in in_batches(rows, 256):
+        shapes[batch] = outlines(examined.appearance["sketch"][batch])
+
+    groups = asking = np.arange(len(rows))
+    for _ in range(MOST_ROUNDS):
+        proposed = rows[nearest_pairs(vectors, asking, np.unique(groups))]
+        links = np.searchsorted(rows, confirmed(proposed, examined.appearance, shapes, lossy))
+        if not len(links):
+            break
+        groups = _linked(groups, links)
+        asking = np.unique(groups[links])
+    return groups
+
+
+def _linked(groups: Groups, links: Pairs) -> Groups:
+    """`groups` with the two ends of every link in one group, which takes the number of its first photo."""
+    groups = groups.copy()
+    while (np.ptp(ends := groups[links], axis=1) > 0).any():
+        np.minimum.at(groups, ends.max(axis=1), ends.min(axis=1))
+        while ((further := groups[groups]) != groups).any():
+            groups = further
+    return groups

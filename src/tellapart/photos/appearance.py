@@ -52,7 +52,9 @@ def _sharpness(grey: NDArray[np.float32]) -> float:
     for axis in (0, 1):
         slope = np.diff(grey, axis=axis)
         slopes += _sum_of_fourth_powers(slope)
-        bends += _sum_of_fourth_powers(np.diff(slope, axis=axis))
+        bend = np.diff(slope, axis=axis)
+        # Rounding to whole levels puts small steps into the smoothest slope.
+        bends += _sum_of_fourth_powers(bend - np.clip(bend, -1, 1))
     return float((bends / slopes) ** 0.25) if slopes else 0.0
 
 

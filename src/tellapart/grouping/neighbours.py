@@ -1,0 +1,72 @@
+"""Proposes pairs of photos that may be copies: the nearest few of each, by content and by colour layout.
+
+The network's features survive a crop, but not the resizing of a fine texture; the layout is the reverse.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.backbones.examining import Examined
+from tellapart.grouping.batches import in_batches
+from tellapart.grouping.resampling import Floats
+
+Rows = NDArray[np.intp]
+
+NEIGHBOURS = 3
+CONTENT_WIDTH, LAYOUT_WIDTH = 128, 64
+SAMPLE = 2000
+ROWS_AT_ONCE = 256
+
+
+def signatures(examined: Examined, rows: Rows) -> Floats:
+    """A short vector for each photo in `rows`. Copies have a high inner product."""
+    features, colours = examined.features, examined.appearance["colours"]
+
+    def late_taps(some: Rows) -> Floats:
+        return features[some, features.shape[1] // 2 :].reshape(len(some), -1).astype(np.float32)
+
+    sample = late_taps(_sample(rows))
+    projection = np.random.default_rng(0).standard_normal((sample.shape[1], CONTENT_WIDTH), np.float32)
+    projection /= sample.std(axis=0)[:, None] + 1e-3
+    content = _whitened(lambda some: late_taps(some) @ projection, rows, CONTENT_WIDTH, power=0.5)
+    layout = _whitened(lambda some: _folded(colours[some]), rows, LAYOUT_WIDTH, power=0.3)
+    return np.hstack([content, layout])
+
+
+def nearest_pairs(vectors: Floats, asking: Rows, among: Rows) -> Rows:
+    """Each of `asking` paired with its nearest few of `among`, which includes it: (pairs, 2), none twice."""
+    others, pairs = vectors[among], [np.empty((0, 2), np.intp)]
+    for block in in_batches(asking, ROWS_AT_ONCE):
+        likeness, each = vectors[block] @ others.T, np.arange(len(block))
+        likeness[each, np.searchsorted(among, block)] = -np.inf
+        for _ in range(min(NEIGHBOURS, len(among) - 1)):
+            nearest = likeness.argmax(axis=1)
+            likeness[each, nearest] = -np.inf
+            pairs.append(np.column_stack([block, among[nearest]]))
+    return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
+
+
+def _folded(colours: NDArray[np.uint8]) -> Floats:
+    """Half as fine, and laid over its own mirror image, so that mirroring makes no difference."""
+    levels = colours.astype(np.float32)
+    levels = levels[:, ::2] + levels[:, 1::2]
+    levels = levels[:, :, ::2] + levels[:, :, 1::2]
+    return (levels + levels[:, :, ::-1])[:, :, : levels.shape[2] // 2].reshape(len(colours), -1)
+
+
+def _whitened(measure: Callable[[Rows], Floats], rows: Rows, width: int, power: float) -> Floats:
+    """Unit vectors in which what most photos share counts for less, and what marks one out for more."""
+    vectors = np.concatenate([measure(block) for block in in_batches(rows, ROWS_AT_ONCE)])
+    vectors -= vectors.mean(axis=0)
+    sample = vectors[_sample(np.arange(len(rows)))]
+    variances, axes = np.linalg.eigh(sample.T @ sample)
+    weights = (np.abs(variances) + 0.1 * variances.mean() + 1e-6) ** -power
+    vectors = vectors @ (axes * weights)[:, -width:]
+    unit: Floats = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
+    return unit
+
+
+def _sample(rows: Rows) -> Rows:
+    return rows[:: -(-len(rows) // SAMPLE)]
