@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -37,9 +38,9 @@ def _words(file: Path) -> list[str]:
         return []
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_parallel(work: Callable[[T], R], items: Iterable[T], most: int | None = None) -> Iterator[R]:
     """Like `map`: lazy and in order, so that a million items take the memory of a few."""
-    threads = cpu_allowance()
+    threads = min(cpu_allowance(), most or sys.maxsize)
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[R]] = deque()
     try:

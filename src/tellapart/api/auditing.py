@@ -6,7 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from tellapart.api.steps import PathLike, examine_afresh, parse_crop, tell, write_reports
+from tellapart.api.steps import (
+    PathLike,
+    examine_afresh,
+    parse_crop,
+    single_threaded_blas,
+    tell,
+    write_reports,
+)
 from tellapart.auditing.findings import find_problems
 from tellapart.auditing.suspects import Opinions
 from tellapart.backbones.examining import Examined
@@ -47,14 +54,17 @@ def audit(
     """
     command = command_line(audit, locals())
     recipe, crop = Recipe(backbone, seed=seed), parse_crop(crop_top, crop_bottom, crop_left, crop_right)
-    with open_dataset(
-        data,
-        rename=rename,
-        group=group,
-        image_column=image_column,
-        label_column=label_column,
-        on_progress=on_progress,
-    ) as dataset:
+    with (
+        single_threaded_blas(),
+        open_dataset(
+            data,
+            rename=rename,
+            group=group,
+            image_column=image_column,
+            label_column=label_column,
+            on_progress=on_progress,
+        ) as dataset,
+    ):
         page = page_output(report, Path(f"{dataset.name}-audit.html"))
         tell(layout_sentences(dataset), on_progress)
         _, examined = examine_afresh(dataset, recipe, crop, on_progress)

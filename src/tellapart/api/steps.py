@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from tellapart.backbones.backbone import Backbone
 from tellapart.backbones.dinov2 import assemble
@@ -28,6 +29,11 @@ from tellapart.reports.sheets import encoded, scored_lines
 from tellapart.scoring.score import score
 
 PathLike = str | os.PathLike[str]
+
+
+def single_threaded_blas() -> threadpool_limits:
+    """We spread work over the allowed cores ourselves. BLAS's own threads crawl when one core is busy."""
+    return threadpool_limits(1, "blas")
 
 
 def tell(sentences: Iterable[str], on_progress: OnProgress) -> None:

@@ -11,6 +11,7 @@ from tellapart.api.steps import (
     parse_crop,
     score_model,
     scored_photos,
+    single_threaded_blas,
     tell,
     write_reports,
 )
@@ -70,14 +71,17 @@ def train(
         Recipe(backbone, size, sure, seed),
         parse_crop(crop_top, crop_bottom, crop_left, crop_right),
     )
-    with open_dataset(
-        data,
-        rename=rename,
-        group=group,
-        image_column=image_column,
-        label_column=label_column,
-        on_progress=on_progress,
-    ) as dataset:
+    with (
+        single_threaded_blas(),
+        open_dataset(
+            data,
+            rename=rename,
+            group=group,
+            image_column=image_column,
+            label_column=label_column,
+            on_progress=on_progress,
+        ) as dataset,
+    ):
         return train_on(
             limited(dataset, limit, test_limit, seed), recipe, crop, output, report, csv, command, on_progress
         )
@@ -109,7 +113,7 @@ def train_on(
     features = examined.features_of(roles.learning)
     lesson = learn(features, labels, roles.classes, kinship.dependence, recipe, nested=is_cross_validated)
 
-    graph = finished_graph(backbone, lesson.linear, lesson.familiarity)
+    graph = finished_graph(backbone, lesson)
     card = Card(
         format=FORMAT,
         made_with=VERSION,

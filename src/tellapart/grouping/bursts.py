@@ -5,6 +5,7 @@ other photos show. Whitening the features shrinks the first and leaves the secon
 serves for cheese as well as for steel.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,7 +18,7 @@ ALIKE = 0.23
 SECONDS_APART = 5
 # A burst that took its whole class would leave nothing to learn the class from when it is held out.
 LARGEST_SHARE = 0.75
-# Photos are compared in blocks, which keeps the cost linear and the threshold's meaning fixed.
+# Photos are compared in blocks of about this many, which keeps the cost linear.
 BLOCK = 1000
 
 
@@ -37,16 +38,17 @@ def find_bursts(
 
 def _blocks(labels: NDArray[np.intp], taken: NDArray[np.float64]) -> Iterator[NDArray[np.intp]]:
     """Whole classes where they fit. A larger class is cut in order of time, or else of file name."""
-    block = np.empty(0, np.intp)
-    for rows in rows_by_value(labels):
-        in_order = rows[np.argsort(taken[rows], kind="stable")]
-        for piece in np.array_split(in_order, -(-len(rows) // BLOCK)):
-            if len(block) + len(piece) > BLOCK:
-                yield block
-                block = block[:0]
-            block = np.concatenate([block, piece])
-    if len(block):
-        yield block
+    pieces = [
+        piece
+        for rows in rows_by_value(labels)
+        for piece in np.array_split(
+            rows[np.argsort(taken[rows], kind="stable")], math.ceil(len(rows) / BLOCK)
+        )
+    ]
+    sizes = np.array([len(piece) for piece in pieces])
+    middles = (np.cumsum(sizes) - sizes / 2) / len(labels)
+    for together in rows_by_value((middles * math.ceil(len(labels) / BLOCK)).astype(np.intp)):
+        yield np.concatenate([pieces[index] for index in together])
 
 
 def _whitened_cosines(features: NDArray[np.float16]) -> NDArray[np.float32]:

@@ -5,16 +5,20 @@ import numpy as np
 from tellapart.backbones.backbone import Backbone
 from tellapart.learning.discriminant import Linear
 from tellapart.learning.familiarity import Familiarity
+from tellapart.learning.lesson import Lesson
 from tellapart.model.graph import Graph, ints
 from tellapart.model.tensors import EVIDENCE, FEATURES, PROBABILITIES, STRANGENESS
 
 
-def finished_graph(backbone: Backbone, head: Linear, familiarity: Familiarity) -> bytes:
-    graph, classes = backbone.graph.branch(), len(head.bias)
+def finished_graph(backbone: Backbone, lesson: Lesson) -> bytes:
+    graph, head, classes = backbone.graph.branch(), lesson.linear, len(lesson.linear.bias)
     features = graph.cast(FEATURES, np.float32)
     logits = graph.linear(graph.op("Reshape", features, ints(-1)), head.weight, head.bias)
-    graph.output(PROBABILITIES, graph.op("Softmax", logits), np.float32, [classes])
-    graph.output(STRANGENESS, _strangeness(graph, features, familiarity), np.float32, [])
+    earned = graph.op("Mul", graph.op("Softmax", logits), np.float32(1 - lesson.doubt))
+    graph.output(
+        PROBABILITIES, graph.op("Add", earned, np.float32(lesson.doubt / classes)), np.float32, [classes]
+    )
+    graph.output(STRANGENESS, _strangeness(graph, features, lesson.familiarity), np.float32, [])
     graph.output(
         EVIDENCE, _evidence(graph, backbone, head), np.float32, [classes, backbone.grid, backbone.grid]
     )

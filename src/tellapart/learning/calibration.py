@@ -8,7 +8,7 @@ import numpy as np
 from tellapart.learning.discriminant import NEVER, Floats, Labels, Linear
 
 # A small class's mean is noisy, which pushes every photo away from it. A lift of 1 / size makes up for that.
-LIFTS = (0, 0.125, 0.25, 0.375, 0.5)
+LIFTS = (0, 0.125, 0.25, 0.375, 0.5, 0.75, 1, 1.5, 2)
 # Sharpness is sought over these powers of two, in units of the typical lead of the best class.
 OCTAVES = np.arange(-3.0, 6.0)
 MOST_LOGITS = 200_000
@@ -16,17 +16,23 @@ MOST_LOGITS = 200_000
 
 @dataclass(frozen=True)
 class Calibration:
+    """`doubt` is the share of every answer that is spread evenly over the classes."""
+
     sharpness: float
     lift: Floats
+    doubt: float
 
     def probabilities(self, logits: Floats) -> Floats:
-        return softmax(self.sharpness * (logits + self.lift))
+        return (1 - self.doubt) * softmax(self.sharpness * (logits + self.lift)) + self.doubt / logits.shape[
+            1
+        ]
 
     def folded_into(self, head: Linear) -> Linear:
         return Linear(self.sharpness * head.weight, self.sharpness * (head.bias + self.lift))
 
 
 def calibrate(logits: Floats, labels: Labels, class_sizes: Labels) -> Calibration:
+    doubt = _doubt(len(labels))
     stride = -(-len(labels) // max(500, MOST_LOGITS // len(class_sizes)))
     if stride > 1:
         sample = np.argsort(labels, kind="stable")[::stride]
@@ -36,7 +42,7 @@ def calibrate(logits: Floats, labels: Labels, class_sizes: Labels) -> Calibratio
     # Midway between every photo and every class counting the same: a rare class matters, within reason.
     importance = class_sizes[labels] ** -0.5
     lift = min(lifts, key=lambda lift: best_sharpness(logits + lift, labels, importance)[1])
-    return Calibration(best_sharpness(logits + lift, labels)[0], lift)
+    return Calibration(best_sharpness(logits + lift, labels)[0], lift, doubt)
 
 
 def best_sharpness(logits: Floats, labels: Labels, importance: Floats | None = None) -> tuple[float, float]:
@@ -52,8 +58,7 @@ def best_sharpness(logits: Floats, labels: Labels, importance: Floats | None = N
         return 1.0, 1.0
     unit = 1 / float(np.median(leads))
     truth = np.arange(len(rows)), labels[rows]
-    # No run of successes proves certainty, so aim at Laplace's (n + 1) / (n + 2).
-    doubt = 1 / (len(rows) + 2)
+    doubt = _doubt(len(rows))  # in the targets, or an easy set would ask for infinite sharpness
 
     @cache
     def brier(octave: float) -> float:
@@ -68,6 +73,11 @@ def best_sharpness(logits: Floats, labels: Labels, importance: Floats | None = N
     for step in (1 / 3, 1 / 9):
         octave = min((octave, octave - step, octave + step), key=brier)
     return float(unit * 2**octave), brier(octave)
+
+
+def _doubt(photos: int) -> float:
+    """Laplace's rule: no run of successes proves certainty."""
+    return 1 / (photos + 2)
 
 
 def softmax(logits: Floats) -> Floats:

@@ -35,6 +35,22 @@ def in_pieces(rows: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
 
 
 @dataclass(frozen=True)
+class Linear:
+    """Logits are `flattened features @ weight + bias`."""
+
+    weight: Floats
+    bias: Floats
+
+    def logits(self, features: Features) -> Floats:
+        pieces = [
+            features[rows].reshape(len(rows), -1) @ self.weight
+            for rows in in_pieces(np.arange(len(features)))
+        ]
+        logits: Floats = np.concatenate(pieces) + self.bias
+        return logits
+
+
+@dataclass(frozen=True)
 class Scaling:
     """Each feature's mean and spread. No label goes into these, so all folds share them."""
 
@@ -58,68 +74,56 @@ class Scaling:
         scaled: Floats = (features[:, used] - self.mean[used]) * factors[used]
         return scaled.reshape(len(features), -1)
 
-
-@dataclass(frozen=True)
-class Linear:
-    """Logits are `flattened features @ weight + bias`."""
-
-    weight: Floats
-    bias: Floats
-
-    def logits(self, features: Features) -> Floats:
-        pieces = [
-            features[rows].reshape(len(rows), -1) @ self.weight
-            for rows in in_pieces(np.arange(len(features)))
-        ]
-        logits: Floats = np.concatenate(pieces) + self.bias
-        return logits
+    def folded_into(self, head: Linear, mix: str) -> Linear:
+        """A head on scaled features, as one on the features themselves."""
+        factors = self.factors(mix).ravel()
+        weight = np.zeros((len(factors), len(head.bias)))
+        weight[factors > 0] = head.weight * factors[factors > 0, None]
+        return Linear(weight.astype(np.float32), (head.bias - self.mean.ravel() @ weight).astype(np.float32))
 
 
 class Discriminant:
     """Fits heads to all the photos, or to all but some, at a cost linear in their number."""
 
     def __init__(self, features: Features, labels: Labels, scaling: Scaling, head: Head) -> None:
-        self._features, self._labels, self._scaling, self._head = features, labels, scaling, head
+        self._features, self._labels, self._scaling, self.head = features, labels, scaling, head
         self._classes = int(labels.max()) + 1
         self._width = self._scaled(np.arange(1)).shape[1]
-        self._all_products: Floats | None = None
+        self._everything = np.arange(len(labels))
+        self._all_sums = self._sums(self._everything)
+        few_photos = len(labels) < 0.7 * self._width
+        self._all_products = None if few_photos else self._products(self._everything)
 
     def fit(self, without: NDArray[np.intp] | None = None) -> Linear:
-        left_out = np.empty(0, np.intp) if without is None else without
-        rows = np.setdiff1d(np.arange(len(self._labels)), left_out)
+        left_out = self._everything[:0] if without is None else without
+        rows = np.setdiff1d(self._everything, left_out)
         counts = np.bincount(self._labels[rows], minlength=self._classes)
-        sums = sum(self._one_hot(piece).T @ self._scaled(piece) for piece in in_pieces(rows))
-        means = np.asarray(sums, np.float64) / np.maximum(counts, 1)[:, None]
+        means = (self._all_sums - self._sums(left_out)) / np.maximum(counts, 1)[:, None]
 
-        if 2 * len(rows) < self._width:
+        if self._all_products is None:
             weight = self._solve_among_photos(rows, means)
         else:
-            weight = self._solve_among_features(left_out, means, counts)
+            scatter = self._products(left_out)
+            np.subtract(self._all_products, scatter, out=scatter)
+            scatter -= (means.T * counts) @ means
+            weight = solve_with_penalty(scatter, self.head.penalty, means.T)
         bias = np.where(counts, -0.5 * (means.T * weight).sum(axis=0), NEVER)
-
-        factors = self._scaling.factors(self._head.mix).ravel()
-        unscaled = np.zeros((len(factors), self._classes))
-        unscaled[factors > 0] = weight * factors[factors > 0, None]
-        return Linear(
-            unscaled.astype(np.float32), (bias - self._scaling.mean.ravel() @ unscaled).astype(np.float32)
-        )
-
-    def _solve_among_features(self, left_out: NDArray[np.intp], means: Floats, counts: Labels) -> Floats:
-        if self._all_products is None:
-            self._all_products = self._products(np.arange(len(self._labels)))
-        scatter = self._products(left_out)
-        np.subtract(self._all_products, scatter, out=scatter)
-        scatter -= (means.T * counts) @ means
-        return solve_with_penalty(scatter, self._head.penalty, means.T)
+        return self._scaling.folded_into(Linear(weight, bias), self.head.mix)
 
     def _solve_among_photos(self, rows: NDArray[np.intp], means: Floats) -> Floats:
         """The same answer by the Woodbury identity, which is quicker while photos are few."""
-        residuals = self._scaled(rows) - means[self._labels[rows]]
-        explained = residuals.T @ solve_with_penalty(
-            residuals @ residuals.T, self._head.penalty, residuals @ means.T
-        )
-        weight: Floats = (means.T - explained) / self._head.penalty
+        residuals = self._scaled(rows)
+        residuals -= means.astype(np.float32)[self._labels[rows]]
+        kernel = (residuals @ residuals.T).astype(np.float64)
+        explained = residuals.T @ solve_with_penalty(kernel, self.head.penalty, residuals @ means.T)
+        weight: Floats = (means.T - explained) / self.head.penalty
         return weight
+
+    def _sums(self, rows: NDArray[np.intp]) -> Floats:
+        total = np.zeros((self._classes, self._width))
+        for piece in in_pieces(rows):
+            total += np.equal.outer(np.arange(self._classes), self._labels[piece]) @ self._scaled(piece)
+        return total
 
     def _products(self, rows: NDArray[np.intp]) -> Floats:
         total = np.zeros((self._width, self._width))
@@ -128,10 +132,7 @@ class Discriminant:
         return total
 
     def _scaled(self, rows: NDArray[np.intp]) -> Floats:
-        return self._scaling.apply(self._features[rows], self._head.mix)
-
-    def _one_hot(self, rows: NDArray[np.intp]) -> Floats:
-        return np.equal.outer(self._labels[rows], np.arange(self._classes)).astype(np.float32)
+        return self._scaling.apply(self._features[rows], self.head.mix)
 
 
 def solve_with_penalty(symmetric: Floats, penalty: float, targets: Floats) -> Floats:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import eigh
 from scipy.special import stdtrit
-from threadpoolctl import threadpool_limits
 
 from tellapart.grouping.linking import rows_by_value
 from tellapart.learning.discriminant import Features, Floats, Labels, in_pieces
@@ -46,8 +45,7 @@ def fit_familiarity(features: Features, labels: Labels, folds: Labels) -> tuple[
         rows = np.setdiff1d(np.arange(len(labels)), held)
         return _fit(features[rows[_spread_over_classes(labels[rows])]])
 
-    with threadpool_limits(1):
-        *partial, whole = in_parallel(fit_without, [*parts, np.empty(0, np.intp)])
+    *partial, whole = in_parallel(fit_without, [*parts, np.empty(0, np.intp)])
     distances = np.empty(len(labels), np.float32)
     for held, familiarity in zip(parts, partial, strict=True):
         distances[held] = familiarity.strangeness(features[held])

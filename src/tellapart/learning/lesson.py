@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from tellapart.grouping.folds import deal_folds
 from tellapart.learning.curve import learning_curve
@@ -12,7 +11,6 @@ from tellapart.learning.familiarity import Familiarity, fit_familiarity
 from tellapart.learning.trust import fit_trust
 from tellapart.learning.validation import CrossValidation
 from tellapart.model.answers import Answers
-from tellapart.parallel import cpu_allowance
 from tellapart.records.card import Head, Trust
 from tellapart.records.recipe import Recipe
 from tellapart.records.results import CurvePoint
@@ -25,6 +23,7 @@ class Lesson:
 
     head: Head
     linear: Linear
+    doubt: float
     familiarity: Familiarity
     trust: Trust
     held_out: Answers
@@ -41,21 +40,21 @@ def learn(
     nested: bool,
 ) -> Lesson:
     """With `nested`, no photo has a say in the head that answers it, so `held_out` can give the score."""
-    with threadpool_limits(cpu_allowance()):
-        folds = deal_folds(labels, dependence.clusters, recipe.seed)
-        validation = CrossValidation(features, labels, folds, nested=nested, seed=recipe.seed)
-        probabilities = validation.probabilities()
-        familiarity, strangeness = fit_familiarity(features, labels, folds)
-        trust = fit_trust(probabilities, labels, dependence, recipe.sure)
-        curve = learning_curve(
-            validation.selection, validation.head, labels, dependence.clusters, probabilities, recipe.seed
-        )
-        held_out = Answers(classes, probabilities.astype(np.float32), strangeness.astype(np.float32), trust)
-        return Lesson(validation.head, validation.fit(), familiarity, trust, held_out, curve)
+    folds = deal_folds(labels, dependence.clusters, recipe.seed)
+    validation = CrossValidation(features, labels, folds, nested=nested, seed=recipe.seed)
+    probabilities = validation.probabilities()
+    familiarity, strangeness = fit_familiarity(features, labels, folds)
+    trust = fit_trust(probabilities, labels, dependence, recipe.sure)
+    curve = learning_curve(
+        validation.selection, validation.head, labels, dependence.clusters, probabilities, recipe.seed
+    )
+    held_out = Answers(classes, probabilities.astype(np.float32), strangeness.astype(np.float32), trust)
+    return Lesson(
+        validation.head, validation.fit(), validation.calibration.doubt, familiarity, trust, held_out, curve
+    )
 
 
 def second_opinions(features: Features, labels: Labels, dependence: Dependence, seed: int) -> Floats:
     """Only the out-of-fold probabilities, for questioning the labels."""
-    with threadpool_limits(cpu_allowance()):
-        folds = deal_folds(labels, dependence.clusters, seed)
-        return CrossValidation(features, labels, folds, nested=False, seed=seed).probabilities()
+    folds = deal_folds(labels, dependence.clusters, seed)
+    return CrossValidation(features, labels, folds, nested=False, seed=seed).probabilities()

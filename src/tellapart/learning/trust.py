@@ -1,7 +1,5 @@
 """Sets the thresholds behind `sure` and the short list, from held-out answers."""
 
-import math
-
 import numpy as np
 from scipy.special import betaincinv
 
@@ -30,11 +28,6 @@ def fit_trust(probabilities: Floats, labels: Labels, dependence: Dependence, lev
     sure_from = next(filter(keeps_promise, THRESHOLDS.round(6).tolist()), None)
     unsure = confidence < (sure_from or np.inf)
     return Trust(sure_from, _shortlist_mass(probabilities[unsure], labels[unsure], level))
-
-
-def photos_needed(level: float) -> int:
-    """The fewest independent photos, all answered rightly, that can support a promise."""
-    return math.ceil(math.log(1 - CONFIDENCE) / math.log(level))
 
 
 def _shortlist_mass(probabilities: Floats, labels: Labels, level: float) -> float:

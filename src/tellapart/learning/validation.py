@@ -1,13 +1,16 @@
 """Cross-validation: an answer for every photo from a head that never saw its fold."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from tellapart.grouping.linking import rows_by_value
 from tellapart.learning.calibration import Calibration, calibrate
 from tellapart.learning.discriminant import Discriminant, Features, Floats, Labels, Linear, Scaling
 from tellapart.learning.selection import Selection
+from tellapart.parallel import in_parallel
 from tellapart.records.card import Head
+
+# Each holds two matrices of features by features, 150 MB in all.
+FITS_AT_ONCE = 2
 
 
 class CrossValidation:
@@ -16,9 +19,9 @@ class CrossValidation:
     def __init__(self, features: Features, labels: Labels, folds: Labels, *, nested: bool, seed: int) -> None:
         self._features, self._labels, self._folds, self._nested = features, labels, folds, nested
         self._scaling = Scaling.of(features)
+        self._latest: Discriminant | None = None
         self._class_sizes = np.bincount(labels)
-        with threadpool_limits(1):  # it runs one candidate per core
-            self.selection = Selection(features, labels, folds, self._scaling, nested=nested, seed=seed)
+        self.selection = Selection(features, labels, folds, self._scaling, nested=nested, seed=seed)
         self._logits = dict(self.selection.logits) if len(self.selection.sample) == len(labels) else {}
         self.head = self.selection.choose()
         self.calibration: Calibration = calibrate(self._out_of_fold(self.head), labels, self._class_sizes)
@@ -42,10 +45,15 @@ class CrossValidation:
         if head not in self._logits:
             discriminant = self._discriminant(head)
             logits = np.empty((len(self._labels), len(self._class_sizes)), np.float32)
-            for rows in rows_by_value(self._folds):
+
+            def answer(rows: Labels) -> None:
                 logits[rows] = discriminant.fit(without=rows).logits(self._features[rows])
+
+            list(in_parallel(answer, rows_by_value(self._folds), most=FITS_AT_ONCE))
             self._logits[head] = logits
         return self._logits[head]
 
     def _discriminant(self, head: Head) -> Discriminant:
-        return Discriminant(self._features, self._labels, self._scaling, head)
+        if self._latest is None or self._latest.head != head:
+            self._latest = Discriminant(self._features, self._labels, self._scaling, head)
+        return self._latest

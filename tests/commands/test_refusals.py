@@ -1,0 +1,102 @@
+import json
+import socket
+from pathlib import Path
+
+import onnx
+import pytest
+from drawn import draw_classes
+
+import tellapart
+
+
+@pytest.fixture
+def refusal(run):
+    def command(*words, **environment):
+        finished = run(*words, status=2, **environment)
+        assert finished.stdout == ""
+        [message] = [line for line in finished.stderr.splitlines() if line.startswith("Error: ")]
+        assert "Looking at photos" not in finished.stderr or words[0] != "train"
+        return message
+
+    return command
+
+
+def test_missing_paths(refusal, trained, here):
+    assert "nowhere" in refusal("train", "nowhere")
+    assert "nothing.onnx" in refusal("predict", "nothing.onnx", "a.jpg")
+    assert "no photo" in refusal("predict", trained.model, here)
+
+
+def test_too_few_classes_or_photos(refusal, here):
+    draw_classes(here / "photos", range(2), ["sand"])
+    assert 'only one class, "sand"' in refusal("train", "photos")
+    draw_classes(here / "photos", range(1), ["silt"])
+    assert f'Class "silt" has 1 usable photo in {Path("photos/silt")}' in refusal("train", "photos")
+
+
+def test_a_class_whose_photos_turn_out_to_be_broken(here):
+    draw_classes(here / "photos", range(2), ["sand", "silt"])
+    (here / "photos/silt/1.png").write_bytes(b"")
+    with pytest.raises(tellapart.DataError, match=r'"silt" has 1 usable photo.*1\.png cannot be used'):
+        tellapart.train("photos")
+    assert [path.name for path in here.iterdir()] == ["photos"]
+
+
+def test_an_unwritable_output_is_found_before_training(refusal, soil):
+    assert "there is no folder" in refusal("train", soil, "-o", "missing/model.onnx")
+
+
+@pytest.mark.parametrize("name", ["soil.onnx", "soil.html", "scores.csv"])
+def test_someone_elses_file_is_never_replaced(refusal, soil, name):
+    Path(name).write_text("my tellapart notes")
+    assert f"{name} exists and was not written by tellapart" in refusal("train", soil, "--csv", "scores.csv")
+    assert Path(name).read_text() == "my tellapart notes"
+
+
+def test_files_that_are_no_model(refusal, trained):
+    Path("text.onnx").write_text("hello")
+    assert "not a tellapart model" in refusal("info", "text.onnx")
+    Path("cut.onnx").write_bytes(Path(trained.model).read_bytes()[:100_000])
+    assert "damaged" in refusal("info", "cut.onnx")
+    foreign = onnx.load(trained.model)
+    del foreign.metadata_props[:]
+    onnx.save(foreign, "foreign.onnx")
+    assert "an ONNX file, but not a tellapart model" in refusal("info", "foreign.onnx")
+
+
+def test_a_newer_format(refusal, trained):
+    newer = onnx.load(trained.model)
+    newer.metadata_props[0].value = json.dumps({"format": 99})
+    onnx.save(newer, "newer.onnx")
+    assert "format 99" in refusal("predict", "newer.onnx", "a.jpg")
+
+
+@pytest.fixture
+def dead_hub():
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+
+
+def test_no_network_at_the_first_download(refusal, soil, here, dead_hub):
+    message = refusal("train", soil, HF_HUB_CACHE=str(here / "hub"), HF_ENDPOINT=dead_hub)
+    assert "first run needs the internet" in message
+
+
+def test_later_runs_need_no_network(run, trained, soil, dead_hub):
+    assert "Downloading" not in run("train", soil, HF_ENDPOINT=dead_hub).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--sure", "95"], "below 1"),
+        (["--size", "5"], "from 28"),
+        (["--crop-top", "a lot"], "Cannot crop"),
+        (["--rename", "sand"], "OLD=NEW"),
+        (["--backbone", "resnet"], "dinov2-small"),
+        (["--json", "--csv"], "Name a file"),
+    ],
+)
+def test_bad_options(refusal, soil, options, cause):
+    assert cause in refusal("train", soil, *options)

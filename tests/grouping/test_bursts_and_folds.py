@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from drawn import clouds
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tellapart.grouping import bursts as bursts_module
+from tellapart.grouping.bursts import find_bursts
+from tellapart.grouping.folds import deal_folds
+from tellapart.grouping.linking import joined, numbered
+
+
+def no_times(labels):
+    return np.full(len(labels), np.nan)
+
+
+@pytest.mark.parametrize("block", [1000, 40])
+def test_photos_that_share_a_scene_are_one_burst(block, monkeypatch):
+    monkeypatch.setattr(bursts_module, "BLOCK", block)
+    scenes, scene = clouds((4,) * 30, width=384, apart=2)
+    labels = scene // 3
+    features = scenes + clouds((12,) * 10, width=384, seed=1)[0]
+    np.testing.assert_array_equal(numbered(find_bursts(features, labels, no_times(labels))), numbered(scene))
+
+
+def test_independent_photos_of_distinct_classes_are_left_alone():
+    features, labels = clouds((10, 30, 100), width=384)
+    assert len(set(find_bursts(features, labels, no_times(labels)))) == len(labels)
+
+
+def test_capture_time_joins_photos_but_never_a_whole_class():
+    features, labels = clouds((8, 8, 8), width=384)
+    taken = np.array([0, 2, 4, 6, 900, 903, 2000, np.nan, *[0, 1, 2, 3, 7, 8, 9, 10], *[5] * 8])
+    expected = [0, 0, 0, 0, 4, 4, 6, 7, *[8] * 4, *[12] * 4, *range(16, 24)]
+    assert numbered(find_bursts(features, labels, taken)).tolist() == expected
+
+
+def test_joining_follows_chains():
+    assert joined(np.array([0, 0, 2, 3, 3]), np.array([7, 8, 9, 8, 5])).tolist() == [0, 0, 2, 0, 0]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    st.lists(st.lists(st.integers(1, 9), min_size=2, max_size=14), min_size=2, max_size=5), st.integers(0, 9)
+)
+def test_folds_keep_groups_whole_and_spread_every_class(group_sizes, seed):
+    sizes = [size for sizes in group_sizes for size in sizes]
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    labels = np.repeat(np.arange(len(group_sizes)), [sum(sizes) for sizes in group_sizes])
+    folds = deal_folds(labels, groups, seed)
+    assert len(set(zip(groups, folds, strict=True))) == len(sizes)
+    for label, own in enumerate(group_sizes):
+        assert len(set(folds[labels == label])) == min(10, len(own))

@@ -1,0 +1,45 @@
+import csv
+
+import pytest
+
+from tellapart.cli import console
+from tellapart.progress import Progress
+from tellapart.records.results import ScoredPhoto
+from tellapart.reports.sheets import scored_lines
+from tellapart.reports.text import percent, printable, table
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("=1+1", "'=1+1"),
+        (" @SUM(A1)", "' @SUM(A1)"),
+        ("+ve", "'+ve"),
+        ("-2+3", "'-2+3"),
+        ("-20", "-20"),
+        ('a, "b"\nc', 'a, "b"\nc'),
+    ],
+)
+def test_names_stay_text_in_csv(name, cell):
+    _, row = csv.reader(scored_lines([ScoredPhoto(name, name, name, True, 0.5, "sure")]))
+    assert row == [cell, cell, cell, "True", "0.500000", "sure"]
+
+
+def test_names_cannot_steer_the_terminal():
+    assert printable("é\x1b[2J\r\x9b\u202e\udcff") == r"é\x1b[2J\r\x9b\u202e\udcff"
+
+
+def test_only_certainty_is_shown_as_100_percent():
+    assert [percent(share) for share in (0.99999, 1, 0.1234, None)] == ["99.9%", "100.0%", "12.3%", "-"]
+
+
+def test_wide_characters_keep_columns_straight():
+    assert table([("砂利", 5), ("silt", 120)]) == ["  砂利    5", "  silt  120"]
+
+
+def test_progress_shows_the_time_left(monkeypatch, capsys):
+    monkeypatch.setattr(console.time, "monotonic", iter([100, 110]).__next__)
+    with console.progress_display() as on_progress:
+        on_progress(Progress("Looking", 0, 1000))
+        on_progress(Progress("Looking", 100, 1000))
+    assert capsys.readouterr().err.splitlines()[-1] == "Looking [##------------------] 10%, 1:30 left"
