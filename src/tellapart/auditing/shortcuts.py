@@ -96,12 +96,14 @@ def _one_class(all_guesses: Sequence[Labels], labels: Labels, classes: Sequence[
         named = np.bincount(guesses[guesses >= 0], minlength=len(sizes))
         for label in np.flatnonzero(hits >= SINGLES_OUT * np.maximum(sizes, named)).tolist():
             size = int(sizes[label])
-            if _beyond_luck(hits[label] / size, size / len(labels), size, tries=len(sizes)):
+            if _beyond_luck(hits[label] / size, named[label] / len(labels), size, tries=len(sizes)):
                 return f'whether it is "{classes[label]}"'
     return None
 
 
 def _beyond_luck(share: float, chance: float, trials: float, tries: int = 1) -> bool:
     """By Chernoff's bound on the tail of the binomial distribution."""
+    if share <= chance:
+        return False
     divergence = sum(p * math.log(p / q) for p, q in ((share, chance), (1 - share, 1 - chance)) if p > 0)
-    return share > chance and tries * math.exp(-trials * divergence) < LUCK
+    return tries * math.exp(-trials * divergence) < LUCK

@@ -39,8 +39,9 @@ def suspect_findings(photos: Sequence[Photo], opinions: Opinions) -> Iterator[Fi
         yield Finding(
             "suspect-label",
             (photo.path,),
-            f'This photo is labelled "{photo.label}" but looks more like "{likelier}". A wrong label misleads '
-            "the model and its score. Look before you change it: about half of such doubts are unfounded.",
+            f'This photo is labelled "{photo.label}" but looks more like "{likelier}". A wrong label '
+            "misleads the model and its score. Look before you change it: about half of such doubts prove "
+            "unfounded.",
             label=photo.label,
             likelier=likelier,
             probability=float(opinions.probabilities[index, best[index]]),
