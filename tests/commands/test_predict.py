@@ -99,7 +99,7 @@ main()"""
     words = [sys.executable, "-c", program, "predict", trained.model, soil / "test/sand/100.png"]
     telemetry_off, *modules = subprocess.check_output(words, text=True).splitlines()[-1].split()
     assert telemetry_off == "1"
-    assert not {"torch", "scipy", "onnx", "huggingface_hub", "httpx", "rich"} & set(modules)
+    assert not {"torch", "scipy", "onnx", "huggingface_hub", "httpx"} & set(modules)
 
 
 def test_explain_writes_a_picture_for_each_photo_even_if_names_repeat(run, trained, soil):

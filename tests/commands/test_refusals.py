@@ -14,7 +14,7 @@ def refusal(run):
     def command(*words, **environment):
         finished = run(*words, status=2, **environment)
         assert finished.stdout == ""
-        [message] = [line for line in finished.stderr.splitlines() if line.startswith("Error: ")]
+        [message] = [line for line in finished.stderr.splitlines() if "error: " in line.lower()]
         assert "Looking at photos" not in finished.stderr or words[0] != "train"
         return message
 

@@ -23,9 +23,8 @@ class Calibration:
     doubt: float
 
     def probabilities(self, logits: Floats) -> Floats:
-        return (1 - self.doubt) * softmax(self.sharpness * (logits + self.lift)) + self.doubt / logits.shape[
-            1
-        ]
+        earned = softmax(self.sharpness * (logits + self.lift))
+        return earned * (1 - self.doubt) + self.doubt / len(self.lift)
 
     def folded_into(self, head: Linear) -> Linear:
         return Linear(self.sharpness * head.weight, self.sharpness * (head.bias + self.lift))

@@ -1,17 +1,16 @@
-"""The commands that answer for new photos: predict and explain."""
+"""The commands that answer photo by photo, and go on when one fails: predict and explain."""
 
+import glob
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Annotated, TypeVar
-
-from typer import Exit, Option
+from typing import TypeVar
 
 import tellapart
-from tellapart.cli import options
 from tellapart.cli.console import complain, progress_display, show, show_csv
-from tellapart.cli.options import csv_file
-from tellapart.errors import DataError
+from tellapart.cli.grammar import STANDARD_OUTPUT
+from tellapart.errors import DataError, OptionError
 from tellapart.outputs import Output
 from tellapart.progress import counted
 from tellapart.records.prediction import Failure, Prediction
@@ -22,51 +21,36 @@ from tellapart.reports.sheets import ANSWER_COLUMNS, answer_lines, encoded, head
 T = TypeVar("T")
 
 
-def predict(
-    model: options.Model,
-    paths: options.Paths,
-    top: Annotated[int | None, Option(metavar="N", min=1, help="List the N likeliest classes.")] = None,
-    chatty: Annotated[bool, Option("--chatty", help="Answer in friendly sentences.")] = False,
-    csv: options.Csv = None,
-    json: options.Json = False,
-) -> None:
-    """Label photos, and say how sure each answer is."""
-    file = csv_file(csv, json)
-    sheet = Output.checked(file, header(ANSWER_COLUMNS)) if file else None
+def predict(model: str, paths: list[str], top: int | None, chatty: bool, csv: str | None, json: bool) -> int:
+    if top is not None and top < 1:
+        raise OptionError(f"--top must be 1 or more, not {top}.")
+    sheet = Output.checked(csv, header(ANSWER_COLUMNS)) if csv and csv != STANDARD_OUTPUT else None
     loaded = tellapart.load(model)
     top = top and min(top, len(loaded.classes))
     tally = _Tally(paths)
-    answers = tally.watch(loaded.predict_all(paths))
+    answers = tally.watch(loaded.predict_all(_with_wildcards(paths)))
     if sheet:
         with progress_display() as on_progress:
             answers = (
                 _also_as_json(answers, top) if json else counted(answers, "Predicting", None, on_progress)
             )
             sheet.write(encoded(answer_lines(answers, top)))
-        complain(f"Wrote {file}: {tally.photos:,} photos, {tally.failures:,} of which could not be read.")
+        complain(f"Wrote {csv}: {tally.photos - tally.failures:,} labelled, {tally.failures:,} failed.")
     elif csv:
         show_csv(answer_lines(answers, top))
     elif json:
         show(_json_line(answer, top) for answer in answers)
     else:
         show((chatty_line if chatty else plain_line)(answer, top) for answer in answers)
-    raise Exit(tally.status)
+    return tally.status
 
 
-def explain(
-    model: options.Model,
-    paths: options.Paths,
-    to: Annotated[
-        str | None, Option(metavar="FOLDER", help="Where the pictures go. By default MODEL-explained, here.")
-    ] = None,
-    json: options.Json = False,
-) -> None:
-    """Write each photo with a heat map of the evidence for its class."""
+def explain(model: str, paths: list[str], to: str | None, json: bool) -> int:
     with progress_display() as on_progress:
-        results = tellapart.explain(model, *paths, to=to, on_progress=on_progress)
+        results = tellapart.explain(model, _with_wildcards(paths), to=to, on_progress=on_progress)
     tally = _Tally(paths)
     show(map(as_json if json else explanation_line, tally.watch(results)))
-    raise Exit(tally.status)
+    return tally.status
 
 
 class _Tally:
@@ -86,6 +70,12 @@ class _Tally:
     @property
     def status(self) -> int:
         return 1 if self.failures else 0
+
+
+def _with_wildcards(paths: list[str]) -> Iterator[str]:
+    """Windows shells leave `*.jpg` to the program."""
+    for path in paths:
+        yield from [path] if os.path.lexists(path) else sorted(glob.glob(path)) or [path]  # noqa: PTH207
 
 
 def _also_as_json(answers: Iterable[Prediction | Failure], top: int | None) -> Iterator[Prediction | Failure]:

@@ -1,0 +1,76 @@
+"""Where one photo's time goes on one core, beside this machine's int8 matrix rate."""
+
+import json
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from harness import print_header, print_row
+
+from tellapart.backbones.dinov2 import assemble
+from tellapart.backbones.weights import load_weights
+from tellapart.datasets.synthetic import draw_soil
+from tellapart.model.graph import Graph
+from tellapart.model.runtime import Runtime, onnxruntime
+from tellapart.progress import quiet
+from tellapart.records.preparation import Crop
+
+RUNS, SQUARE = 100, 2048
+
+
+def matrix_rate() -> float:
+    """Operations per second in one large int8 product."""
+    graph, chance = Graph(), np.random.default_rng(0)
+    rows = graph.input("rows", np.uint8, [SQUARE, SQUARE])
+    product = graph.op("MatMulInteger", rows, chance.integers(-63, 64, (SQUARE, SQUARE), np.int8))
+    graph.output("product", product, np.int32, [SQUARE, SQUARE])
+    runtime, values = Runtime(graph.serialised()), chance.integers(0, 256, (SQUARE, SQUARE), np.uint8)
+    seconds = []
+    for _ in range(20):
+        started = time.perf_counter()
+        runtime.run({"rows": values}, "product")
+        seconds.append(time.perf_counter() - started)
+    return 2 * SQUARE**3 / min(seconds)
+
+
+def milliseconds_by_operator(graph: bytes) -> Counter[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.enable_profiling = 1, True
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.profile_file_prefix = str(Path(scratch, "profile"))
+        session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        photo = np.asarray(draw_soil("gravel", 0).resize((400, 300)))
+        for _ in range(RUNS):
+            session.run(None, {"photo": photo})
+        events = json.loads(Path(session.end_profiling()).read_text())
+    spent = Counter()
+    for event in events:
+        if event["cat"] == "Node":
+            spent[event["args"]["op_name"]] += event["dur"] / RUNS / 1000
+    return spent
+
+
+def main() -> None:
+    backbone = assemble(load_weights("dinov2-small", quiet), 224, Crop())
+    int8_weights = sum(
+        np.prod(tensor.dims)
+        for tensor in backbone.graph.to_model().graph.initializer
+        if tensor.data_type == tensor.INT8
+    )
+    operations, rate = 2 * int8_weights * (backbone.prefix + backbone.grid**2), matrix_rate()
+    spent = milliseconds_by_operator(backbone.graph.serialised())
+    print(
+        f"{operations / 1e9:.1f} billion int8 operations a photo take {1000 * operations / rate:.1f} ms",
+        end=" ",
+    )
+    print(f"at the matrix rate of {rate / 1e9:.0f} billion a second.")
+    print_header("Operator", "ms per photo")
+    for name, milliseconds in [*spent.most_common(7), ("all", spent.total())]:
+        print_row(name, f"{milliseconds:.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Shows that the int8 graph is right on x86 without VNNI, and that full-range weights would not be.
+
+It runs the graph under valgrind, whose emulated processor has AVX2 but no VNNI.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import print_header, print_row, run
+
+SIDE = 112
+
+
+def features(graph: Path) -> np.ndarray:
+    from tellapart.model.runtime import Runtime
+
+    photo = np.load(graph.with_name("photo.npy"))
+    return Runtime(graph.read_bytes()).look_at(photo, "features")[0].astype(np.float32)[-1, 0]
+
+
+def cosine(one: np.ndarray, other: np.ndarray) -> str:
+    return f"{one @ other / np.linalg.norm(one) / np.linalg.norm(other):.4f}"
+
+
+def main() -> None:
+    from tellapart.backbones.dinov2 import assemble
+    from tellapart.backbones.weights import load_weights
+    from tellapart.datasets.synthetic import draw_soil
+    from tellapart.model import graph as graph_module
+    from tellapart.progress import quiet
+    from tellapart.records.preparation import Crop
+
+    weights = load_weights("dinov2-small", quiet)
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "graph.onnx")
+        np.save(file.with_name("photo.npy"), np.asarray(draw_soil("gravel", 0)))
+        file.write_bytes(assemble(weights, SIDE, Crop(), int8=False).graph.serialised())
+        exact = features(file)
+        print_header("Weights within", "Cosine to float, this processor", "Without VNNI")
+        for limit in (graph_module.WEIGHT_LIMIT, 127):
+            graph_module.WEIGHT_LIMIT = limit
+            file.write_bytes(assemble(weights, SIDE, Crop()).graph.serialised())
+            emulated = run("valgrind", "--tool=none", sys.executable, __file__, file).output
+            print_row(
+                f"±{limit}", cosine(exact, features(file)), cosine(exact, np.array(emulated.split(), float))
+            )
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        print(*features(Path(sys.argv[1])))
+    else:
+        main()
