@@ -61,7 +61,7 @@ def _same_picture(found: Mismatch) -> Flags:
     slack = np.where(found.simple, 1, np.maximum(1, SMALL / found.shorter_side))
     copy: Flags = (
         ~(found.simple & found.cropped)
-        & (found.overall < 0.55 * np.sqrt(slack))
+        & (found.overall < 0.7 * np.sqrt(slack))
         & (found.worst_spot < 0.7 * slack)
         & (found.colour < np.sqrt(slack))
         & (found.brightness < 1.5)
