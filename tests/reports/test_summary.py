@@ -10,8 +10,8 @@ from tellapart.records.finding import FindingKind
 from tellapart.records.results import Evaluation
 from tellapart.records.score import VerdictCounts
 from tellapart.records.skipped import Skipped
-from tellapart.reports.page.wording import percent
 from tellapart.reports.summary import f1_in_words, more_photos_help, summary
+from tellapart.wording import percent
 
 WEAK_SILT = {("clay", "clay"): 200, ("silt", "silt"): 30, ("silt", "clay"): 20, ("sand", "sand"): 50}
 COIN = {("a", "a"): 26, ("a", "b"): 24, ("b", "a"): 25, ("b", "b"): 25}

@@ -5,8 +5,9 @@ import pytest
 from tellapart.cli import console
 from tellapart.progress import Progress
 from tellapart.records.results import ScoredPhoto
+from tellapart.reports.columns import table
 from tellapart.reports.sheets import scored_lines
-from tellapart.reports.text import percent, printable, table
+from tellapart.wording import percent, printable
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,7 @@ def test_names_cannot_steer_the_terminal():
 
 
 def test_only_certainty_is_shown_as_100_percent():
-    assert [percent(share) for share in (0.99999, 1, 0.1234, None)] == ["99.9%", "100.0%", "12.3%", "-"]
+    assert [percent(share, 1) for share in (0.99999, 1, 0.1234)] == ["99.9%", "100.0%", "12.3%"]
 
 
 def test_wide_characters_keep_columns_straight():

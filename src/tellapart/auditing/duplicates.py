@@ -6,9 +6,10 @@ import numpy as np
 
 from tellapart.backbones.examining import Examined
 from tellapart.datasets.dataset import Photo
-from tellapart.datasets.names import listed, natural_key
+from tellapart.datasets.names import natural_key
 from tellapart.grouping.linking import Groups, rows_by_value
 from tellapart.records.finding import Finding
+from tellapart.wording import listed
 
 SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.backbones.examining import Examined
-from tellapart.datasets.names import amount
 from tellapart.grouping.linking import Groups, numbered, rows_by_value
 from tellapart.records.finding import Finding, FindingKind
+from tellapart.wording import amount
 
 Measures = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]

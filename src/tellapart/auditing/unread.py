@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from tellapart.datasets.dataset import Photo
-from tellapart.datasets.names import amount
 from tellapart.photos.facts import PhotoFacts
 from tellapart.records.finding import Finding
+from tellapart.wording import amount
 
 
 def unread_findings(photos: Sequence[Photo], facts: Sequence[PhotoFacts]) -> Iterator[Finding]:

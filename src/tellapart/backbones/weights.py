@@ -58,7 +58,7 @@ def _read(file: Path) -> dict[str, NDArray[np.float32]]:
 def _fetch(repository: str, on_progress: OnProgress) -> Path:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from tqdm import tqdm
 
     # The hub would otherwise be asked for news on every run.
@@ -77,6 +77,8 @@ def _fetch(repository: str, on_progress: OnProgress) -> Path:
 
     on_progress(Note(f"Downloading {repository} from huggingface.co. This happens once."))
     try:
+        # Without a network this fails at once, where the download would retry for half a minute.
+        get_hf_file_metadata(hf_hub_url(repository, WEIGHTS_FILE))
         return Path(hf_hub_download(repository, WEIGHTS_FILE, tqdm_class=Relay))
     # The hub raises its HTTP client's errors as they are, and that client differs between its versions.
     except Exception as error:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from tellapart.progress import Note, OnProgress, Progress
-from tellapart.reports.text import printable
+from tellapart.wording import printable
 
 BAR_WIDTH = 20
 # A terminal redraws one line; a log gets a new one, and so far fewer.

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from tellapart.datasets.dataset import Photo, Split
 from tellapart.datasets.draft import Draft
 from tellapart.datasets.encoding import encoded
-from tellapart.datasets.names import listed
 from tellapart.datasets.splits import split_named
 from tellapart.errors import DataError
 from tellapart.records.skipped import Skipped
 from tellapart.transfer.members import DAMAGE, GB
+from tellapart.wording import listed
 
 Array = NDArray[Any]
 

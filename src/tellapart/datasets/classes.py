@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from tellapart.datasets.dataset import Dataset, Photo, Split
 from tellapart.datasets.draft import Draft
-from tellapart.datasets.names import listed, name_key, natural_key, tidy
+from tellapart.datasets.names import name_key, natural_key, tidy
 from tellapart.datasets.splits import SPLITS
 from tellapart.errors import DataError, OptionError
+from tellapart.wording import listed
 
 # How many photos each split has under each spelling.
 Usage = Counter[tuple[str, Split]]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from tellapart.datasets.headers import IMAGE_NAMES, LABEL_NAMES, Table, column_key
 from tellapart.datasets.lookup import WHOLE_NUMBER, PhotoLookup
-from tellapart.datasets.names import listed
 from tellapart.datasets.splits import split_named
 from tellapart.errors import DataError, OptionError
+from tellapart.wording import listed
 
 SPLIT_NAMES = re.compile(r"(data)?(split|set)|subset|partition|usage|phase|traintest")
 # From the widest to the narrowest: keeping a patient together keeps each of their lesions together.

@@ -4,12 +4,12 @@ from tellapart.datasets.dataset import Photo
 from tellapart.datasets.draft import Draft
 from tellapart.datasets.layout import layout_of
 from tellapart.datasets.listing import File, Listing, photos_in
-from tellapart.datasets.names import amount
 from tellapart.datasets.splits import UNLABELLED
 from tellapart.datasets.subfolders import subfolder_groups
 from tellapart.datasets.tree import tree_of
 from tellapart.errors import DataError
 from tellapart.records.skipped import Skipped
+from tellapart.wording import amount
 
 STRAY = "not in a class folder"
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tellapart.datasets.lookup import PhotoLookup
-from tellapart.datasets.names import listed
 from tellapart.datasets.sheets import Row, Sheet, sheets_of
 from tellapart.errors import DataError
 from tellapart.photos.formats import has_photo_suffix
+from tellapart.wording import listed
 
 TITLE_ROWS = 100
 

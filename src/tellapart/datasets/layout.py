@@ -4,10 +4,11 @@ from collections.abc import Collection, Set
 from dataclasses import dataclass
 
 from tellapart.datasets.dataset import Split
-from tellapart.datasets.names import listed, name_key
+from tellapart.datasets.names import name_key
 from tellapart.datasets.splits import split_mentioned, split_named
 from tellapart.datasets.tree import Folder
 from tellapart.errors import DataError
+from tellapart.wording import listed
 
 # Names for "the photos" that say nothing about them. Keras needs such a folder around unlabelled photos.
 PLACEHOLDERS = frozenset(

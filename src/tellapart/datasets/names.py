@@ -1,4 +1,4 @@
-"""When two names are the same, how names are ordered, and how a message lists them."""
+"""When two names are the same, and how names are ordered."""
 
 import re
 import unicodedata
@@ -40,15 +40,3 @@ def natural_key(name: str) -> tuple[list[str | float], str]:
     if NUMBER.fullmatch(plain):
         return ["", float(plain), ""], name
     return [int(piece) if i % 2 else piece for i, piece in enumerate(DIGITS.split(plain))], name
-
-
-def listed(names: Iterable[str], most: int = 6) -> str:
-    """`"a", "b" and "c"`, or the first few and a count of the rest."""
-    quoted = [f'"{name}"' for name in names]
-    if len(quoted) > most:
-        quoted[most - 1 :] = [f"{len(quoted) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
-
-
-def amount(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from tellapart.datasets.dataset import Photo
 from tellapart.datasets.draft import Draft
-from tellapart.datasets.names import amount, name_key, tidy
+from tellapart.datasets.names import name_key, tidy
 from tellapart.errors import OptionError
 from tellapart.photos.formats import has_photo_suffix
+from tellapart.wording import amount
 
 MARK = "{group}"
 WILDCARDS = {MARK: "([^/]+)", "*": "[^/]*?", "?": "[^/]"}

@@ -5,8 +5,9 @@ from collections import defaultdict
 
 from tellapart.datasets.layout import PLACEHOLDERS, ClassFolder
 from tellapart.datasets.listing import File
-from tellapart.datasets.names import listed, name_key
+from tellapart.datasets.names import name_key
 from tellapart.datasets.tree import Folder
+from tellapart.wording import listed
 
 PERSON = re.compile(r"patient|paciente|subject|participant|donor|person|case[\W_]*\d")
 

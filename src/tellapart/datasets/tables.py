@@ -10,11 +10,12 @@ from tellapart.datasets.draft import Draft
 from tellapart.datasets.headers import Table
 from tellapart.datasets.listing import File
 from tellapart.datasets.lookup import PhotoLookup
-from tellapart.datasets.names import amount, listed, name_key
+from tellapart.datasets.names import name_key
 from tellapart.datasets.sheets import Row
 from tellapart.datasets.splits import UNLABELLED, split_named
 from tellapart.errors import DataError
 from tellapart.records.skipped import Skipped
+from tellapart.wording import amount, listed
 
 FORMULA_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
 

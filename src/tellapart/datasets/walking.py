@@ -33,7 +33,7 @@ def find_photos(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
     """
     for given in paths:
         path = os.fspath(given)
-        if not os.path.isdir(path):  # noqa: PTH112 (Path would take "" for "." and raise on a locked folder)
+        if not os.path.isdir(path):
             yield path
             continue
         yield from (entry.path for entry in walk(path) if not entry.is_repeat and _may_be_photo(entry))

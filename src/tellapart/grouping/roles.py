@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from tellapart.backbones.examining import Examined
 from tellapart.datasets.dataset import Dataset, Photo, Split
-from tellapart.datasets.names import amount, listed
 from tellapart.datasets.subsets import FEWEST_TO_TRAIN
 from tellapart.errors import DataError
 from tellapart.grouping.linking import Groups
 from tellapart.records.score import ScoredOn
 from tellapart.records.skipped import Skipped
+from tellapart.wording import amount, listed
 
 SCORED_ON: dict[Split, ScoredOn] = {"test": "test", "val": "validation"}
 

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from tellapart.backbones.examining import Examined
 from tellapart.datasets.dataset import Dataset
-from tellapart.datasets.names import amount, listed, match_classes
+from tellapart.datasets.names import match_classes
 from tellapart.errors import DataError
 from tellapart.grouping.linking import Groups
 from tellapart.grouping.roles import SCORED_ON, scoring_split
 from tellapart.records.card import Card
 from tellapart.records.score import ScoredOn
 from tellapart.records.skipped import Skipped
+from tellapart.wording import amount, listed
 
 
 def photos_to_evaluate(dataset: Dataset, classes: Sequence[str]) -> tuple[Dataset, ScoredOn]:

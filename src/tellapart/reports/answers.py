@@ -4,7 +4,7 @@ import zlib
 from itertools import islice
 
 from tellapart.records.prediction import Explanation, Failure, Prediction, Verdict
-from tellapart.reports.text import percent
+from tellapart.wording import percent, series
 
 LONGEST_LIST = 5
 CHATTY: dict[Verdict, tuple[str, ...]] = {
@@ -32,7 +32,7 @@ CHATTY: dict[Verdict, tuple[str, ...]] = {
 def plain_line(answer: Prediction | Failure, top: int | None = None) -> str:
     if isinstance(answer, Failure):
         return f"{answer.path}: error: {answer.error}"
-    best = f"{answer.label} {percent(answer.probability)}"
+    best = f"{answer.label} {percent(answer.probability, 1)}"
     said = {
         "sure": f"{best}, sure",
         "unsure": f"{best}, unsure: {_choices(answer)}",
@@ -53,7 +53,7 @@ def chatty_line(answer: Prediction | Failure, top: int | None = None) -> str:
 def explanation_line(answer: Explanation | Failure) -> str:
     if isinstance(answer, Failure):
         return plain_line(answer)
-    said = f"{answer.label} {percent(answer.probability)}, {answer.verdict}"
+    said = f"{answer.label} {percent(answer.probability, 1)}, {answer.verdict}"
     return f"{answer.path}: {said}. Wrote {answer.picture}"
 
 
@@ -61,9 +61,11 @@ def _choices(answer: Prediction) -> str:
     names = list(answer.shortlist)
     if len(names) > LONGEST_LIST:
         names[LONGEST_LIST - 1 :] = [f"one of {len(names) - LONGEST_LIST + 1} others"]
-    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return series(names, "or")
 
 
 def _ranking(answer: Prediction, top: int | None) -> str:
-    ranked = ", ".join(f"{name} {percent(p)}" for name, p in islice(answer.probabilities.items(), top or 0))
+    ranked = ", ".join(
+        f"{name} {percent(p, 1)}" for name, p in islice(answer.probabilities.items(), top or 0)
+    )
     return f" [{ranked}]" if ranked else ""

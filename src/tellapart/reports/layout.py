@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from tellapart.datasets.dataset import Dataset, Photo
-from tellapart.datasets.names import amount
 from tellapart.records.results import ClassCount
+from tellapart.wording import amount
 
 MOST_CLASSES = 20
 
@@ -29,9 +29,8 @@ def layout_sentences(dataset: Dataset) -> list[str]:
     ]
     if len(classes) > MOST_CLASSES:
         classes[MOST_CLASSES:] = [f"and {len(classes) - MOST_CLASSES:,} more"]
-    plural = "class" if len(dataset.classes) == 1 else "classes"
     return [
         f"{dataset.name}: {amount(len(dataset.photos), 'photo')} ({parts}).",
-        f"{len(dataset.classes):,} {plural}: {', '.join(classes)}.",
+        f"{amount(len(dataset.classes), 'class')}: {', '.join(classes)}.",
         *dataset.notes,
     ]

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from tellapart.records.finding import FindingKind
 from tellapart.records.results import Audit, CurvePoint, Evaluation, Training
 from tellapart.records.score import Score
-from tellapart.reports.page.kinds import KINDS, by_kind
-from tellapart.reports.page.wording import counted, joined, percent, percent_range, quoted, some_of
+from tellapart.reports.kinds import KINDS, by_kind
+from tellapart.wording import amount, listed, percent, percent_range, quoted, series
 
 NEXT_STEP = "Next step: "
 WIDE_INTERVAL = 0.15
@@ -53,13 +53,13 @@ def sure_falls_short(result: Evaluation) -> bool:
 
 
 def _about_data(audit: Audit) -> Iterator[str]:
-    skipped = f", and {counted(len(audit.skipped), 'file')} that could not be used" if audit.skipped else ""
-    photos, classes = counted(audit.used, "usable photo"), counted(len(audit.classes), "class")
+    skipped = f", and {amount(len(audit.skipped), 'file')} that could not be used" if audit.skipped else ""
+    photos, classes = amount(audit.used, "usable photo"), amount(len(audit.classes), "class")
     yield f"The data has {photos} in {classes}{skipped}."
     titles = [KINDS[kind].title.lower() for kind in by_kind(audit.findings)]
     if len(titles) > 4:
         titles[3:] = [f"{len(titles) - 3} other kinds of problem"]
-    yield f"The audit found {joined(titles) if titles else 'nothing wrong'}."
+    yield f"The audit found {series(titles) if titles else 'nothing wrong'}."
 
 
 def _about_model(result: Evaluation) -> Iterator[str]:
@@ -70,7 +70,7 @@ def _about_model(result: Evaluation) -> Iterator[str]:
         yield "The model learned from synthetic pictures, so this says nothing about real photos."
     if score.unverified:
         yield (
-            f"The result is unverified for {some_of(score.unverified)}: "
+            f"The result is unverified for {listed(score.unverified, most=4)}: "
             "a class whose photos all show one specimen may fail on the next."
         )
     if score.accuracy - score.balanced_accuracy >= 0.05:
@@ -84,10 +84,10 @@ def _how_good(score: Score) -> str:
     accuracy = percent(score.accuracy)
     if score.on == "cross-validation":
         outcome = (
-            f"In cross-validation the model was right on {right} {counted(score.n, 'photo')} ({accuracy})"
+            f"In cross-validation the model was right on {right} {amount(score.n, 'photo')} ({accuracy})"
         )
     else:
-        outcome = f"The model was right on {right} {counted(score.n, f'{score.on} photo')} ({accuracy})"
+        outcome = f"The model was right on {right} {amount(score.n, f'{score.on} photo')} ({accuracy})"
     return (
         f"{outcome}; always guessing {quoted(score.baseline.label)} gets {percent(score.baseline.accuracy)}."
     )
@@ -98,7 +98,7 @@ def _how_certain(score: Score) -> str:
     if score.interval[1] - score.interval[0] < WIDE_INTERVAL:
         return f"{expectation}."
     if score.groups < score.n:
-        specimens = counted(score.groups, "separate specimen")
+        specimens = amount(score.groups, "separate specimen")
         return f"{expectation}: a wide range, as the photos show only {specimens}."
     return f"{expectation}: a wide range, which more photos to score would narrow."
 
@@ -156,7 +156,7 @@ def _steps_for_model(result: Evaluation) -> Iterator[str]:
     if result.card.synthetic:
         yield "train on real photos of your own, in one folder for each class."
     if score.unverified:
-        yield f"photograph other specimens of {some_of(score.unverified)}, then train again."
+        yield f"photograph other specimens of {listed(score.unverified, most=4)}, then train again."
     yield from (KINDS[kind].step for kind in UNDERMINING if kind in found)
     if score.verdicts.unfamiliar >= max(3, MANY_UNFAMILIAR * score.n):
         share = percent(score.verdicts.unfamiliar / score.n)
@@ -180,14 +180,14 @@ def _steps_with_more_photos(result: Evaluation) -> Iterator[str]:
     weak = [name for f1, name in ranked if f1_in_words(f1) in ("OK", "not good")][:2]
     helps = more_photos_help(result.learning_curve) if isinstance(result, Training) else None
     if helps:
-        first = f", starting with {some_of(weak)}" if weak and len(ranked) > len(weak) else ""
+        first = f", starting with {listed(weak)}" if weak and len(ranked) > len(weak) else ""
         yield f"add more photos{first}; accuracy was still rising with the last ones."
     if any(finding.kind == "tiny-class" for finding in result.findings):
         yield KINDS["tiny-class"].step
     if weak and helps is None:
-        yield f"add more varied training photos of {some_of(weak)}, where the model is weakest."
+        yield f"add more varied training photos of {listed(weak)}, where the model is weakest."
     if weak:
-        yield f"look at the mistakes on {some_of(weak)}; clearer photos may help more than more of the same."
+        yield f"look at the mistakes on {listed(weak)}; clearer photos may help more than more of the same."
     if result.card.trust.sure_from is None:
         yield "add more training photos, so that the model can show which of its answers are sure."
     if score.interval[1] - score.interval[0] >= WIDE_INTERVAL:

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tellapart.datasets.names import amount
 from tellapart.records.card import Card
 from tellapart.records.finding import Finding
 from tellapart.records.results import Audit, Evaluation, Training
 from tellapart.records.score import Score
 from tellapart.records.skipped import Skipped
+from tellapart.reports.columns import table
 from tellapart.reports.summary import summary
-from tellapart.reports.text import percent, table
+from tellapart.wording import amount, percent, percent_range
 
 MOST_FILES, MOST_OF_A_KIND, MOST_PATHS = 20, 5, 4
 LARGEST_MATRIX, MOST_CONFUSIONS = 20, 15
@@ -40,6 +40,7 @@ def result_lines(result: Audit) -> Iterator[str]:
 
 def card_lines(card: Card) -> Iterator[str]:
     recipe, sure_from = card.recipe, card.trust.sure_from
+    promise = f"{100 * recipe.sure:g}%"
     facts = {
         "Format": f"{card.format}, made with tellapart {card.made_with}",
         "Trained on": amount(sum(card.photos), "synthetic picture" if card.synthetic else "photo"),
@@ -47,9 +48,9 @@ def card_lines(card: Card) -> Iterator[str]:
         "Head": f"{card.head.mix}, penalty {card.head.penalty:g}, seed {recipe.seed}",
         "Crop": card.preparation.crop,
         "Values": card.preparation.value_range or "each file type's full range",
-        "Sure": f"from a probability of {percent(sure_from)}, to be right {percent(recipe.sure)} of the time"
+        "Sure": f"from a probability of {percent(sure_from, 1)}, to be right {promise} of the time"
         if sure_from
-        else f"never: the photos cannot show that answers are right {percent(recipe.sure)} of the time",
+        else f"never: the photos cannot show that answers are right {promise} of the time",
     }
     yield from (f"{name + ':':12}{value}" for name, value in facts.items())
     yield ""
@@ -63,9 +64,10 @@ def _headline(score: Score, synthetic: bool) -> str:
     photos = amount(score.n, "synthetic picture" if synthetic else "photo")
     if score.groups < score.n:
         photos += f" ({amount(score.groups, 'group')})"
-    low, high = map(percent, score.interval)
     source = SCORED_ON[score.on].format(photos)
-    return f"Accuracy {percent(score.accuracy)} (95% interval {low} to {high}), {source}."
+    return (
+        f"Accuracy {percent(score.accuracy, 1)} (95% interval {percent_range(score.interval, 1)}), {source}."
+    )
 
 
 def _score(score: Score, synthetic: bool) -> Iterator[str]:
@@ -75,7 +77,8 @@ def _score(score: Score, synthetic: bool) -> Iterator[str]:
         (
             f"{row.name} (unverified)" if row.name in score.unverified else row.name,
             row.n,
-            *map(percent, (row.precision, row.recall, row.f1)),
+            *("-" if share is None else percent(share, 1) for share in (row.precision, row.recall)),
+            "-" if row.f1 is None else f"{row.f1:.2f}",
         )
         for row in score.per_class
     ]

@@ -15,7 +15,7 @@ from tellapart.parallel import in_parallel
 from tellapart.records.finding import Finding, FindingKind
 from tellapart.records.results import Audit, Evaluation, ScoredPhoto
 from tellapart.reports.heat import heat_picture
-from tellapart.reports.page.kinds import by_kind
+from tellapart.reports.kinds import by_kind
 from tellapart.reports.page.markup import Html
 from tellapart.reports.page.pictures import Pictures
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from tellapart.records.finding import Finding
 from tellapart.records.results import Audit, Evaluation
 from tellapart.records.skipped import Skipped
+from tellapart.reports.kinds import KINDS, by_kind
 from tellapart.reports.page.album import ILLUSTRATED_FINDINGS, Thumbnails
-from tellapart.reports.page.kinds import KINDS, by_kind
 from tellapart.reports.page.markup import Content, Html, and_more, folded, note, path, prose, tag
-from tellapart.reports.page.wording import counted
+from tellapart.wording import amount
 
 # Shared out among the kinds, beyond those that are illustrated.
 MOST_FOLDED = 60
@@ -30,11 +30,11 @@ def findings_section(result: Audit, thumbnails: Thumbnails) -> Iterator[Content]
             yield note("The most suspect come first. You are the judge: some will only be hard photos.")
         yield from _of_one_kind(findings, ILLUSTRATED_FINDINGS + MOST_FOLDED // len(kinds), thumbnails)
     if isinstance(result, Evaluation) and result.left_out:
-        yield tag("h3", f"{counted(len(result.left_out), 'photo')} left out of the score")
+        yield tag("h3", f"{amount(len(result.left_out), 'photo')} left out of the score")
         yield note("Scoring these would have flattered the model.")
         yield from _by_reason(result.left_out)
     if result.skipped:
-        yield tag("h3", f"{counted(len(result.skipped), 'file')} skipped")
+        yield tag("h3", f"{amount(len(result.skipped), 'file')} skipped")
         yield from _by_reason(result.skipped)
     if result.notes:
         yield tag("h3", "Notes from this run")

@@ -7,8 +7,8 @@ from tellapart.records.card import Epoch
 from tellapart.records.results import Training
 from tellapart.reports.page.charts import Axis, Chart, Point, percent_axis, round_ticks
 from tellapart.reports.page.markup import Content, Html, note, tag
-from tellapart.reports.page.wording import counted, percent
 from tellapart.reports.summary import more_photos_help
+from tellapart.wording import amount, percent
 
 MOST_POINTS = 400
 
@@ -26,13 +26,13 @@ def curve_section(result: Training) -> Iterator[Content]:
     )
     points = [(point.photos, point.accuracy) for point in curve]
     step = (
-        f"Accuracy was {percent(before.accuracy)} with {counted(before.photos, 'photo')} "
+        f"Accuracy was {percent(before.accuracy)} with {amount(before.photos, 'photo')} "
         f"and {percent(last.accuracy)} with {last.photos:,}."
     )
     drawing = chart.draw(
         f"Learning curve. {step}",
         chart.line(points),
-        (chart.dot(point, f"{counted(point[0], 'photo')}: {percent(point[1])}") for point in points),
+        (chart.dot(point, f"{amount(point[0], 'photo')}: {percent(point[1])}") for point in points),
         (chart.label(point, percent(point[1])) for point in points[-2:]),
     )
     outlook = (

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import TypeAlias
 
-from tellapart.reports.page.wording import NAME_LENGTH, shortened
-from tellapart.reports.text import printable
+from tellapart.wording import NAME_LENGTH, printable, shortened
 
 VOID = frozenset({"img", "link", "meta", "wbr"})
 PROSE_LENGTH = 600

@@ -8,8 +8,7 @@ from unicodedata import east_asian_width
 
 from tellapart.records.score import Confusion, Score
 from tellapart.reports.page.markup import Content, Html, note, tag
-from tellapart.reports.page.wording import counted, shortened
-from tellapart.reports.text import printable
+from tellapart.wording import amount, printable, shortened
 
 MOST_CLASSES = 100
 FEW_CLASSES = 16
@@ -82,7 +81,7 @@ def _drawing(score: Score, order: Sequence[str]) -> Html:
         viewBox=f"0 0 {width} {top + extent + 2}",
         style=f"max-width:{width}px;min-width:{width * 8 / font:.0f}px",
         role="img",
-        aria_label=f"Confusion matrix of {counted(len(order), 'class')}",
+        aria_label=f"Confusion matrix of {amount(len(order), 'class')}",
     )
 
 
@@ -138,4 +137,4 @@ def _ems(label: str) -> float:
 
 def _hint(cell: Confusion) -> str:
     true, predicted = (shortened(name, LABEL_LENGTH) for name in (cell.true, cell.predicted))
-    return f"{counted(cell.count, 'photo')} of {true} called {predicted}"
+    return f"{amount(cell.count, 'photo')} of {true} called {predicted}"

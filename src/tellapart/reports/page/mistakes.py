@@ -9,7 +9,7 @@ from tellapart.reports.page.album import Mistake
 from tellapart.reports.page.markup import Content, Html, name, note, path, table, tag
 from tellapart.reports.page.matrix import confusion_matrix
 from tellapart.reports.page.photos import picture
-from tellapart.reports.page.wording import percent
+from tellapart.wording import percent
 
 MOST_MIX_UPS = 8
 # With fewer classes the matrix says it all at a glance.

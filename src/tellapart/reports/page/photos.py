@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tellapart.records.results import Audit, ClassCount, Evaluation
 from tellapart.reports.page.album import Album
 from tellapart.reports.page.markup import Content, Html, and_more, folded, name, note, table, tag
-from tellapart.reports.page.wording import counted
+from tellapart.wording import amount
 
 OPEN_ROWS, MOST_ROWS = 12, 300
 SPLITS = {"train": "Train", "val": "Validation", "test": "Test"}
@@ -59,7 +59,7 @@ def _counts(counts: Sequence[ClassCount]) -> Iterator[Content]:
     if ordered != counts:
         yield note("The smallest classes come first.")
     shown = OPEN_ROWS if many else len(counts)
-    every = f"All {counted(len(counts), 'class')}"
+    every = f"All {amount(len(counts), 'class')}"
     yield listing(
         ordered[:shown], [*(tag("b", text) for text in (every, *map("{:,}".format, totals.values()))), ""]
     )

@@ -17,8 +17,8 @@ from tellapart.reports.page.pictures import Pictures
 from tellapart.reports.page.repeating import repeating_section
 from tellapart.reports.page.scores import scores_section
 from tellapart.reports.page.trust import trust_section
-from tellapart.reports.page.wording import counted, percent, percent_range, shortened
 from tellapart.reports.summary import NEXT_STEP, summary
+from tellapart.wording import amount, percent, percent_range, shortened
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 STYLE_SHEET = Path(__file__).with_name("page.css")
@@ -72,7 +72,7 @@ def _kind(result: Audit) -> str:
 
 def _opening(result: Audit) -> Iterator[Content]:
     headline, *details, step = summary(result)
-    size = f"{counted(result.used, 'photo')} in {counted(len(result.classes), 'class')}"
+    size = f"{amount(result.used, 'photo')} in {amount(len(result.classes), 'class')}"
     synthetic = isinstance(result, Evaluation) and result.card.synthetic
     yield tag("p.kind", f"{_kind(result)} · {size}", " · trained on synthetic data" if synthetic else None)
     yield tag("h1", name(result.name))

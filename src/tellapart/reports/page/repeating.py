@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tellapart.records.results import Audit, Evaluation, Training
 from tellapart.reports.page.markup import PATH_LENGTH, Content, name, tag
-from tellapart.reports.page.wording import counted, shortened
 from tellapart.version import VERSION
+from tellapart.wording import amount, shortened
 
 COMMAND_LENGTH = 10_000
 
@@ -23,7 +23,7 @@ def _facts(result: Audit) -> Iterator[tuple[str, str]]:
         yield "Model file", result.model
         if isinstance(result, Training) and result.previous:
             yield "Earlier model kept as", result.previous
-        yield "Learned from", f"{counted(sum(card.photos), 'photo')}{', synthetic' if card.synthetic else ''}"
+        yield "Learned from", f"{amount(sum(card.photos), 'photo')}{', synthetic' if card.synthetic else ''}"
         yield "Starting network", card.recipe.backbone
         yield "Licence of its weights", card.licence
         yield "Photos stretched to", f"{side} by {side} pixels"

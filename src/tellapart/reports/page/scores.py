@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from tellapart.records.score import ClassScore, Interval, Score, ScoredOn
 from tellapart.reports.page.charts import range_bar
 from tellapart.reports.page.markup import Content, Html, and_more, folded, name, note, table, tag
-from tellapart.reports.page.wording import counted, joined, percent, percent_range
 from tellapart.reports.summary import f1_in_words
+from tellapart.wording import amount, percent, percent_range, series
 
 OPEN_ROWS, MOST_ROWS = 12, 300
 METHODS: dict[ScoredOn, str] = {
@@ -21,10 +21,10 @@ METHODS: dict[ScoredOn, str] = {
 
 
 def scores_section(score: Score) -> Iterator[Content]:
-    specimens = f" Copies and repeat shots count once, which leaves {counted(score.groups, 'specimen')}."
+    specimens = f" Copies and repeat shots count once, which leaves {amount(score.groups, 'specimen')}."
     yield tag(
         "p",
-        METHODS[score.on].format(photos=counted(score.n, "photo")),
+        METHODS[score.on].format(photos=amount(score.n, "photo")),
         " Other photos would give different figures, so each has a likely range,"
         " which holds the true figure 19 times in 20.",
         specimens if score.groups < score.n else None,
@@ -66,7 +66,7 @@ def _per_class(score: Score) -> Iterator[Content]:
     if shown < len(ranked):
         grades = Counter(_in_words(each, score.unverified) for each in reversed(ranked))
         tally = [f"{count:,} {grade or 'not scored'}" for grade, count in grades.items()]
-        yield tag("p", f"The {len(ranked):,} classes come out as {joined(tally)}.")
+        yield tag("p", f"The {len(ranked):,} classes come out as {series(tally)}.")
     yield tag(
         "dl.terms",
         _definition("Precision", "When it names this class, how often it is right."),
@@ -91,7 +91,7 @@ def _per_class(score: Score) -> Iterator[Content]:
 def _class_table(classes: Sequence[ClassScore], unverified: Collection[str]) -> Html:
     rows = (
         [
-            (name(each.name), tag("small", counted(each.n, "photo"))),
+            (name(each.name), tag("small", amount(each.n, "photo"))),
             _share(each.precision, each.precision_interval),
             _share(each.recall, each.recall_interval),
             (_decimal(each.f1, each.f1_interval), _grade(each, unverified)),

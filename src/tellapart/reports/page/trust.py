@@ -9,8 +9,8 @@ from tellapart.records.results import Evaluation
 from tellapart.records.score import Score
 from tellapart.reports.page.charts import Axis, Chart, round_ticks
 from tellapart.reports.page.markup import Content, note, prose, table, tag
-from tellapart.reports.page.wording import counted, percent
 from tellapart.reports.summary import sure_falls_short
+from tellapart.wording import amount, percent
 
 
 def trust_section(result: Evaluation) -> Iterator[Content]:
@@ -38,7 +38,7 @@ def _verdicts(result: Evaluation) -> Iterator[Content]:
     yield tag("h3", "Every answer comes with a verdict")
     yield table("table.verdicts", ["Verdict", "Photos", "Right"], rows)
     if sure_from is None:
-        photos = counted(sum(result.card.photos), "training photo")
+        photos = amount(sum(result.card.photos), "training photo")
         why = (
             f"No answer is called sure. To promise {promise}, training must see enough confident answers "
             f"come out right on photos that it held back. With {photos} there were too few of those, "
@@ -63,7 +63,7 @@ def _reliability(score: Score) -> Iterator[Content]:
     dots = (
         chart.dot(
             (each.probability, each.accuracy),
-            f"{counted(each.n, 'answer')} near {percent(each.probability)}: {percent(each.accuracy)} right",
+            f"{amount(each.n, 'answer')} near {percent(each.probability)}: {percent(each.accuracy)} right",
             radius=2.5 + 8 * math.sqrt(each.n / largest),
         )
         for each in score.reliability

@@ -1,22 +1,9 @@
-"""Plain text for any console."""
+"""Lines up a table in plain text, for any console."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 
-# Control codes, and the marks that reorder text: in a file name, either could rewrite the screen.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def percent(fraction: float | None) -> str:
-    """Never rounds up to 100%, which would claim a certainty that is not there."""
-    if fraction is None:
-        return "-"
-    return f"{min(fraction, 0.999) if fraction < 1 else fraction:.1%}"
+from tellapart.wording import printable
 
 
 def table(rows: Sequence[Sequence[object]]) -> list[str]:
