@@ -10,14 +10,13 @@ from tellapart.api.steps import (
     PathLike,
     examine_afresh,
     parse_crop,
-    single_threaded_blas,
     tell,
+    working_on,
     write_reports,
 )
 from tellapart.auditing.findings import find_problems
 from tellapart.auditing.suspects import Opinions
 from tellapart.backbones.examining import Examined
-from tellapart.datasets.reading import open_dataset
 from tellapart.datasets.subsets import FEWEST_TO_TRAIN
 from tellapart.grouping.copies import find_copies
 from tellapart.grouping.kinship import find_kinship
@@ -54,17 +53,7 @@ def audit(
     """
     command = command_line(audit, locals())
     recipe, crop = Recipe(backbone, seed=seed), parse_crop(crop_top, crop_bottom, crop_left, crop_right)
-    with (
-        single_threaded_blas(),
-        open_dataset(
-            data,
-            rename=rename,
-            group=group,
-            image_column=image_column,
-            label_column=label_column,
-            on_progress=on_progress,
-        ) as dataset,
-    ):
+    with working_on(data, rename, group, image_column, label_column, on_progress) as dataset:
         page = page_output(report, Path(f"{dataset.name}-audit.html"))
         tell(layout_sentences(dataset), on_progress)
         _, examined = examine_afresh(dataset, recipe, crop, on_progress)

@@ -4,9 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tellapart.api.predicting import predict
-from tellapart.api.steps import PathLike, single_threaded_blas
+from tellapart.api.steps import PathLike, working_on
 from tellapart.api.training import train_on
-from tellapart.datasets.reading import open_dataset
 from tellapart.datasets.synthetic import GRAINS, draw_foreign, draw_soil
 from tellapart.outputs import make_folder
 from tellapart.progress import OnProgress, counted, quiet
@@ -31,7 +30,7 @@ def demo(*, to: PathLike = "tellapart-demo", on_progress: OnProgress = quiet) ->
         save_picture(draw_soil(kind, NEW_SEED), new / f"{kind}.png")
     save_picture(draw_foreign(), new / "not-soil.png")
 
-    with single_threaded_blas(), open_dataset(data) as dataset:
+    with working_on(data) as dataset:
         training = train_on(
             replace(dataset, synthetic=True), Recipe(), Crop(), to, True, None, command, on_progress
         )

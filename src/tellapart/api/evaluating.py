@@ -7,13 +7,12 @@ from tellapart.api.steps import (
     PathLike,
     score_model,
     scored_photos,
-    single_threaded_blas,
     tell,
+    working_on,
     write_reports,
 )
 from tellapart.auditing.findings import find_problems
 from tellapart.backbones.examining import examine
-from tellapart.datasets.reading import open_dataset
 from tellapart.datasets.subsets import limited
 from tellapart.grouping.copies import find_copies
 from tellapart.grouping.unseen import photos_to_evaluate, unseen_rows
@@ -46,17 +45,7 @@ def evaluate(
     command = command_line(evaluate, locals())
     loaded = load(model)
     page, sheet = page_output(report, Path(f"{Path(model).stem}-evaluation.html")), scored_output(csv)
-    with (
-        single_threaded_blas(),
-        open_dataset(
-            data,
-            rename=rename,
-            group=group,
-            image_column=image_column,
-            label_column=label_column,
-            on_progress=on_progress,
-        ) as whole,
-    ):
+    with working_on(data, rename, group, image_column, label_column, on_progress) as whole:
         dataset, on = photos_to_evaluate(whole, loaded.classes)
         dataset = limited(dataset, None, test_limit, seed)
         tell(layout_sentences(dataset), on_progress)

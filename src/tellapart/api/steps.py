@@ -1,7 +1,8 @@
 """Steps that several verbs share."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from tellapart.backbones.dinov2 import assemble
 from tellapart.backbones.examining import Examined, examine
 from tellapart.backbones.weights import load_weights
 from tellapart.datasets.dataset import Dataset
+from tellapart.datasets.reading import open_dataset
 from tellapart.grouping.kinship import find_kinship
 from tellapart.grouping.linking import Groups
 from tellapart.grouping.roles import labels_of
@@ -19,7 +21,7 @@ from tellapart.model.answers import Answers
 from tellapart.model.model import Model
 from tellapart.model.runtime import Runtime
 from tellapart.outputs import Output
-from tellapart.progress import Note, OnProgress, Progress
+from tellapart.progress import Note, OnProgress, Progress, quiet
 from tellapart.records.preparation import Crop, Margin, Preparation
 from tellapart.records.recipe import Recipe
 from tellapart.records.results import Audit, Evaluation, ScoredPhoto
@@ -31,9 +33,26 @@ from tellapart.scoring.score import score
 PathLike = str | os.PathLike[str]
 
 
-def single_threaded_blas() -> threadpool_limits:
-    """We spread work over the allowed cores ourselves. BLAS's own threads crawl when one core is busy."""
-    return threadpool_limits(1, "blas")
+@contextmanager
+def working_on(
+    data: PathLike,
+    rename: Mapping[str, str] | None = None,
+    group: str | None = None,
+    image_column: str | None = None,
+    label_column: str | None = None,
+    on_progress: OnProgress = quiet,
+) -> Iterator[Dataset]:
+    """Opens the data. Meanwhile BLAS gets one thread: its own threads crawl when one core is busy."""
+    opening = open_dataset(
+        data,
+        rename=rename,
+        group=group,
+        image_column=image_column,
+        label_column=label_column,
+        on_progress=on_progress,
+    )
+    with threadpool_limits(1, "blas"), opening as dataset:
+        yield dataset
 
 
 def tell(sentences: Iterable[str], on_progress: OnProgress) -> None:

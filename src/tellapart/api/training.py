@@ -11,20 +11,21 @@ from tellapart.api.steps import (
     parse_crop,
     score_model,
     scored_photos,
-    single_threaded_blas,
     tell,
+    working_on,
     write_reports,
 )
 from tellapart.auditing.findings import find_problems
 from tellapart.auditing.suspects import Opinions
+from tellapart.backbones.backbone import Backbone
+from tellapart.backbones.examining import Examined
 from tellapart.datasets.dataset import Dataset
-from tellapart.datasets.reading import open_dataset
 from tellapart.datasets.subsets import limited
 from tellapart.grouping.copies import find_copies
 from tellapart.grouping.kinship import find_kinship
-from tellapart.grouping.roles import assign_roles, labels_of, learnable_classes
+from tellapart.grouping.roles import Roles, assign_roles, labels_of, learnable_classes
 from tellapart.learning.assembly import finished_graph
-from tellapart.learning.lesson import learn
+from tellapart.learning.lesson import Lesson, learn
 from tellapart.model.metadata import with_card
 from tellapart.model.model import Model
 from tellapart.model.saving import ModelOutput
@@ -67,24 +68,11 @@ def train(
     The options are those of `tellapart train`. `report` is a path, True for NAME.html, or False for none.
     """
     command = command_line(train, locals())
-    recipe, crop = (
-        Recipe(backbone, size, sure, seed),
-        parse_crop(crop_top, crop_bottom, crop_left, crop_right),
-    )
-    with (
-        single_threaded_blas(),
-        open_dataset(
-            data,
-            rename=rename,
-            group=group,
-            image_column=image_column,
-            label_column=label_column,
-            on_progress=on_progress,
-        ) as dataset,
-    ):
-        return train_on(
-            limited(dataset, limit, test_limit, seed), recipe, crop, output, report, csv, command, on_progress
-        )
+    recipe = Recipe(backbone, size, sure, seed)
+    crop = parse_crop(crop_top, crop_bottom, crop_left, crop_right)
+    with working_on(data, rename, group, image_column, label_column, on_progress) as whole:
+        dataset = limited(whole, limit, test_limit, seed)
+        return train_on(dataset, recipe, crop, output, report, csv, command, on_progress)
 
 
 def train_on(
@@ -114,25 +102,11 @@ def train_on(
     lesson = learn(features, labels, roles.classes, kinship.dependence, recipe, nested=is_cross_validated)
 
     graph = finished_graph(backbone, lesson)
-    card = Card(
-        format=FORMAT,
-        made_with=VERSION,
-        classes=roles.classes,
-        photos=tuple(np.bincount(labels).tolist()),
-        recipe=replace(recipe, backbone=backbone.name),
-        preparation=examined.preparation,
-        licence=backbone.licence,
-        head=lesson.head,
-        trust=lesson.trust,
-        synthetic=dataset.synthetic,
-        seen=b"".join(sorted(examined.hashes[row] for row in roles.learning)),
-    )
+    card = _card(dataset, examined, roles, recipe, backbone, lesson)
     model = Model(with_card(graph, card), str(target.current.path))
     if is_cross_validated:
-        answers = lesson.held_out
-        outcome = score(
-            answers, labels, kinship.dependence, roles.on, [roles.classes[c] for c in kinship.lone_classes]
-        )
+        answers, unverified = lesson.held_out, [roles.classes[label] for label in kinship.lone_classes]
+        outcome = score(answers, labels, kinship.dependence, roles.on, unverified)
     else:
         answers, outcome = score_model(model, examined, roles.scoring, copies, roles.on)
     card = replace(card, score=outcome)
@@ -160,3 +134,22 @@ def train_on(
     )
     write_reports(result, examined, model, page, sheet, on_progress)
     return result
+
+
+def _card(
+    dataset: Dataset, examined: Examined, roles: Roles, recipe: Recipe, backbone: Backbone, lesson: Lesson
+) -> Card:
+    """Still without a score, which comes from the file that carries this card."""
+    return Card(
+        format=FORMAT,
+        made_with=VERSION,
+        classes=roles.classes,
+        photos=tuple(np.bincount(labels_of(examined, roles.learning, roles.classes)).tolist()),
+        recipe=replace(recipe, backbone=backbone.name),
+        preparation=examined.preparation,
+        licence=backbone.licence,
+        head=lesson.head,
+        trust=lesson.trust,
+        synthetic=dataset.synthetic,
+        seen=b"".join(sorted(examined.hashes[row] for row in roles.learning)),
+    )
