@@ -126,3 +126,11 @@ def test_a_web_page_named_zip(tmp_path):
     (tmp_path / "x.zip").write_text("<html>")
     with pytest.raises(DataError, match="not a zip or tar"):
         unpack(tmp_path / "x.zip")
+
+
+@pytest.mark.parametrize("given", ["x.zip", "x.z01", "x.zip.001"])
+def test_a_multi_part_zip_is_called_one(tmp_path, given):
+    for name in ("x.zip", "x.z01", "x.zip.001"):
+        (tmp_path / name).write_bytes(b"the middle of a photo")
+    with pytest.raises(DataError, match="multi-part zip"), open_archive(tmp_path / given):
+        pass

@@ -16,6 +16,7 @@ from tellapart.transfer.tars import tar_entries
 from tellapart.transfer.zips import zip_entries
 
 ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
+PART_SUFFIX = re.compile(r"\.(z\d\d|zip\.\d{3})$", re.IGNORECASE)
 ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 COMPRESSED_STARTS = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 
@@ -44,6 +45,11 @@ def open_archive(path: Path, on_progress: OnProgress = quiet) -> Iterator[Conten
                 scratch = Path(stack.enter_context(folder), "unpacked")
                 scratch.touch()
                 entries = tar_entries(path, scratch, on_progress)
+            case "part":
+                raise DataError(
+                    f"{path} is one part of a multi-part zip, which cannot be read. "
+                    "Unpack it with 7-Zip or a similar program and give the folder."
+                )
             case _:
                 raise DataError(
                     f"{path} is not a zip or tar archive, whatever its name says. Download or copy it again."
@@ -61,6 +67,11 @@ def _kind(path: Path) -> str | None:
             head = file.read(512)
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from error
+    is_last_part = (
+        not head.startswith(ZIP_STARTS) and path.suffix == ".zip" and path.with_suffix(".z01").exists()
+    )
+    if is_last_part or PART_SUFFIX.search(path.name):
+        return "part"
     if head.startswith(ZIP_STARTS):
         return "zip"
     return "tar" if head.startswith(COMPRESSED_STARTS) or head[257:262] == b"ustar" else None
