@@ -79,3 +79,33 @@ def test_proposals(shape, proposal):
         name = shape.format(label=label, n=n, specimen=1 + n // 4, shot=n % 4)
         photos.append(Photo(f"photos/{label}/{name}", label, "train", None, bytes))
     assert propose_group_pattern(photos) == proposal
+
+
+def test_lone_subfolders_with_names_of_their_own_are_groups(tmp_path):
+    assert groups(tmp_path, ["cat/felix", "dog/rex"]) == ["cat/felix", "dog/rex"]
+    assert "--group none" in read(tmp_path).notes[0]
+
+
+@pytest.mark.parametrize(
+    "folders", [("cat/cat_photos", "dog/DogImages"), ("cats/cat", "dogs/dog"), ("a/raw", "b/resized")]
+)
+def test_lone_wrappers_are_not_groups(tmp_path, folders):
+    assert groups(tmp_path, folders) == [None, None]
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ("a", "b"),
+        ("cooked", "raw"),
+        ("beaker", "test_tube"),
+        ("a+", "a-"),
+        ("0", "1"),
+        ("cat_images", "dog_images"),
+    ],
+)
+@pytest.mark.parametrize("inner", [("day1", "day2"), ("2023", "2024"), ("back", "front")])
+def test_classes_may_share_subfolder_names(tmp_path, classes, inner):
+    folders = [f"{label}/{name}" for label in classes for name in inner]
+    assert groups(tmp_path, folders) == folders
+    assert any("the real classes" in note for note in read(tmp_path).notes) == ("front" in inner)

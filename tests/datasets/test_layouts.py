@@ -95,7 +95,9 @@ def test_junk_is_ignored_and_all_else_is_accounted_for(tmp_path):
     assert reasons(tmp_path, dataset) == others
 
 
-@pytest.mark.parametrize("path", ["test/7.jpg", "test/unknown/7.jpg", "test/test/7.jpg"])
+@pytest.mark.parametrize(
+    "path", ["test/7.jpg", "test/unknown/7.jpg", "test/test/7.jpg", "test/test_images/7.jpg"]
+)
 def test_unlabelled_test_folder(tmp_path, path):
     dataset = read(make(tmp_path, *CLEAN[:3], path))
     assert summary(dataset) == CLEAN[:3]
@@ -180,3 +182,34 @@ def test_wrong_arguments(tmp_path, monkeypatch):
     assert "file-name pattern" in refusal(tmp_path, group="patient")
     monkeypatch.setattr("tellapart.datasets.listing.MAX_FILES", 2)
     assert "more than 2 files" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [("Holdout", "Train Data"), ("augmented", "raw"), ("photos", "photos copy"), ("pets", "pets_backup")],
+)
+def test_versions_of_one_set_are_not_classes(tmp_path, pair):
+    make(tmp_path, *(f"{outer}/{label}/1.jpg" for outer in pair for label in ("cat", "dog")))
+    assert "splits or versions" in refusal(tmp_path)
+    assert read(tmp_path, rename={pair[1]: pair[1]}).classes == pair
+
+
+def test_a_wrapper_beside_other_pictures(tmp_path):
+    make(tmp_path, "PetImages/cat/1.jpg", "PetImages/dog/1.jpg", "docs/1.jpg")
+    assert '"PetImages" seems to hold the class folders' in refusal(tmp_path)
+    (tmp_path / "PetImages").rename(tmp_path / "pets")
+    assert 'give the folder "pets"' in read(tmp_path).notes[0]
+
+
+def test_unlabelled_folders_and_thumbnails(tmp_path):
+    make(tmp_path, "cat/1.jpg", "cat/@eaDir/1.jpg/thumb.jpg", "Unlabeled/2.jpg")
+    assert summary(read(tmp_path)) == ["train/cat/1.jpg"]
+    assert list(reasons(tmp_path, read(tmp_path))) == ["Unlabeled/2.jpg"]
+    assert read(tmp_path, rename={"unlabeled": "other"}).classes == ("cat", "other")
+
+
+@pytest.mark.parametrize("photo", ["cat/images/1.jpg", "cat/1.jpg", "cat/cat_images/1.jpg"])
+def test_masks_are_not_photos(tmp_path, photo):
+    dataset = read(make(tmp_path, photo, "cat/cat_masks/1.png", "masks/2.jpg"))
+    assert summary(dataset) == ["train/cat/1.jpg", "train/masks/2.jpg"]
+    assert dataset.notes == ("Left out 1 photo in folders of masks or annotations.",)

@@ -23,6 +23,9 @@ def table(top, text, photos=PHOTOS, encoding="utf-8", name="labels.csv"):
         "Titel\nDatei;Boden;Remarks\n000.jpg;Sand;lost\n001.jpg;Sand;a, b\n002.jpg;NA;\n010.jpg;Argile é;",
         "001.jpg,Sand\n002.jpg,NA\n010.jpg,Argile é\n",
         "path,label\nC:\\me\\img\\001.jpg,Sand\n./img/002.jpg,NA\n/home/me/img/010,Argile é\n",
+        "path,label\nC:\\pics\\001.jpg,Sand\n/upload/002.jpg,NA\nD:/010.jpg,Argile é\n/old/img/7.jpg,a",
+        "id,sample,label\n1,010,Argile é\n2,001,Sand\n10,002,NA\n",
+        "image_id,sample,label\n1,010,Argile é\n2,001,Sand\n10,002,NA\n",
         "file,label\n001.jpg,Sand\n002.jpg,NA\nfile,label\n010.jpg,Argile é\n1,Sand\n",
     ],
 )
@@ -119,6 +122,10 @@ def test_labels(tmp_path, labels, classes):
         ("file,cat,dog\n001.jpg,1,1\n002.jpg,0,1", "only one label"),
         ('file,label\n001.jpg,"a\n002.jpg,b', "never closed"),
         ("file,label,split\n001.jpg,a,train\n002.jpg,a,tset", '"tset"'),
+        ("file,label,part\n1,a,train\n2,a,test\n10,a,holdout", '"holdout"'),
+        ("file,label,split\n1,a,\n7,a,train", "has a split"),
+        ("file,label,is_valid,is_test\n1,a,0,1", "several columns"),
+        ("id,sample,label\n001,002,a\n002,001,b", "--image-column"),
         ("file,label\n001.jpg,Aa\n002.jpg,aa", "differ only in case"),
         ("file,label,patient\n001.jpg,,p1", "no column of labels"),
         ("file,weight\n001.jpg,1.5", "no column of labels"),
@@ -136,3 +143,46 @@ def test_legacy_text_and_oversized_tables(tmp_path, monkeypatch):
     assert "Line 2" in refusal(path)
     monkeypatch.setattr("tellapart.datasets.sheets.MAX_TABLE_BYTES", 10)
     assert "the limit" in refusal(path)
+
+
+@pytest.mark.parametrize("suffix", ["", "_images"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("train.csv", "id,label\n1,a\n2,b"), ("all.csv", "id,label,split\n1,a,train\n2,b,train")],
+)
+def test_a_training_row_never_takes_a_test_photo(tmp_path, suffix, name, text):
+    photos = [f"train{suffix}/1.jpg", f"test{suffix}/1.jpg", f"test{suffix}/2.jpg"]
+    dataset = read(table(tmp_path, text, photos, name=name))
+    assert summary(dataset) == ["train/a/1.jpg"]
+    assert set(reasons(tmp_path, dataset)) == {*photos[1:], f"{name}, row 3"}
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "second", "split"),
+    [
+        ("is_valid", "False", "True", "val"),
+        ("is_test", "0", "1", "test"),
+        ("is_train", "yes", "no", "test"),
+        ("fold", "train", "test", "test"),
+    ],
+)
+def test_split_flags_and_empty_split_cells(tmp_path, column, first, second, split):
+    dataset = read(table(tmp_path, f"file,label,{column}\n1,a,{first}\n2,a,{second}\n10,a,"))
+    assert summary(dataset) == ["train/a/001.jpg", f"{split}/a/002.jpg"]
+    assert reasons(tmp_path, dataset) == {"img/010.jpg": "no split in row 4 of the table"}
+
+
+@pytest.mark.parametrize("cell", ["NA", "n/a", "#N/A"])
+def test_a_missing_value_is_no_group(tmp_path, cell):
+    dataset = read(table(tmp_path, f"file,label,patient\n1,NA,{cell}\n2,NA,p1"))
+    assert [(photo.label, photo.group) for photo in dataset.photos] == [("NA", None), ("NA", "p1")]
+
+
+def test_formulas_without_results(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["file", "label", "soil"])
+    workbook.active.append(["001.jpg", "=C2", "sand"])
+    path = make(tmp_path, *PHOTOS) / "labels.xlsx"
+    workbook.save(path)
+    assert "formulas whose results were never saved" in refusal(path)
+    assert summary(read(path, label_column="soil")) == ["train/sand/001.jpg"]

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from tellapart.datasets.headers import IMAGE_NAMES, LABEL_NAMES, Table, column_key
 from tellapart.datasets.lookup import WHOLE_NUMBER, PhotoLookup
-from tellapart.datasets.splits import split_named
+from tellapart.datasets.sheets import UNCOMPUTED
+from tellapart.datasets.splits import split_flagged, split_named
 from tellapart.errors import DataError, OptionError
 from tellapart.wording import listed
 
-SPLIT_NAMES = re.compile(r"(data)?(split|set)|subset|partition|usage|phase|traintest")
+SPLIT_NAMES = re.compile(r"(data)?(split|set)|subset|partition|usage|phase|fold|traintest")
+ROW_NUMBERS = re.compile(r"|#|unnamed0|index|row|no|nr")
 # From the widest to the narrowest: keeping a patient together keeps each of their lesions together.
 GROUP_NAMES = tuple(
     re.compile(f"{name}(id|no|number)?")
@@ -45,13 +47,23 @@ def choose_columns(
     if image_column == given_label:
         raise OptionError(f'"{label}" cannot be both the image column and the label column.')
     free = [column for column in free if column not in (image_column, given_group)]
-    split_column = _split_column(table, free)
+    split_column = _split_column(table, free, has_label=given_label is not None)
     free = [column for column in free if column != split_column]
     label_column = _label_column(table, free) if given_label is None else given_label
     if given_group is None and grouped:
         found = _first_rank(table, GROUP_NAMES, [column for column in free if column != label_column])
         given_group = found[0] if found else None
+    _refuse_formulas(table, [image_column, label_column, split_column, given_group])
     return Columns(image_column, label_column, split_column, given_group)
+
+
+def _refuse_formulas(table: Table, columns: list[int | None]) -> None:
+    for column in columns:
+        if column is not None and UNCOMPUTED in table.values(column):
+            raise DataError(
+                f'The column "{table.names[column]}" of {table.path} holds formulas whose results were never '
+                "saved. Open it in Excel or LibreOffice and save it again."
+            )
 
 
 def _given(table: Table, name: str, option: str) -> int:
@@ -89,8 +101,24 @@ def _image_column(table: Table, lookup: PhotoLookup, free: list[int]) -> int:
         or [column for column in useful if not _first_rank(table, LABEL_NAMES, [column])]
     )
     # A path tells more photos apart than a file name does.
-    reach = {c: len({photos[0] for photos in found[c] if len(photos) == 1}) for c in candidates}
-    best = [column for column in candidates if reach[column] == max(reach.values())]
+    reach = {c: len({photos[0] for photos in found[c] if len(photos) == 1}) for c in free}
+    exact = {c: all(lookup.is_exact(cell) for cell in table.values(c) if lookup.find(cell)) for c in free}
+    merit = {column: (reach[column], exact[column]) for column in candidates}
+    best = [column for column in candidates if merit[column] == max(merit.values())]
+    if best and (leader := best[0]) in useful and leader not in spelled_out:
+        # An "id" may only count the rows, so its name does not settle it against a column that fits as well.
+        rivals = [
+            column
+            for column in useful
+            if 2 * reach[column] > len(table.rows)
+            and not _first_rank(table, [ROW_NUMBERS, *LABEL_NAMES], [column])
+        ]
+        if closer := [column for column in rivals if exact[column] > exact[leader]]:
+            best = closer + [column for column in best if reach[column] > reach[closer[0]]]
+        elif not _first_rank(table, IMAGE_NAMES[:1], best):
+            best += [
+                c for c in rivals if c not in best and exact[c] == exact[leader] and reach[c] >= reach[leader]
+            ]
     if not best or any(found[column] != found[best[0]] for column in best):
         raise DataError(
             f"It is not clear which column of {table.path} names the photos: "
@@ -99,16 +127,24 @@ def _image_column(table: Table, lookup: PhotoLookup, free: list[int]) -> int:
     return best[0]
 
 
-def _split_column(table: Table, free: list[int]) -> int | None:
+def _split_column(table: Table, free: list[int], *, has_label: bool) -> int | None:
     """A column called "set" or "phase" may be about something else, so its values have a say."""
     for column in _first_rank(table, [SPLIT_NAMES], free):
         if column_key(table.names[column]) == "split" or any(map(split_named, table.values(column))):
             return column
     for column in free:
         splits = set(map(split_named, table.values(column)))
-        if None not in splits and len(splits) > 1:
+        # A stray value such as "holdout" is refused later. Among labels, it shows that these are classes.
+        may_be_labels = not has_label and (len(free) == 1 or _first_rank(table, LABEL_NAMES, [column]))
+        if len(splits - {None}) > 1 and not (None in splits and may_be_labels):
             return column
-    return None
+    flags = [c for c in free if any(split_flagged(table.names[c], cell) for cell in table.values(c))]
+    if len(flags) > 1:
+        raise DataError(
+            f"{table.path} marks splits in several columns, {listed(table.names[c] for c in flags)}. "
+            'Replace them with one column, "split", that holds train, val or test.'
+        )
+    return flags[0] if flags and (has_label or len(free) > 1) else None
 
 
 def _label_column(table: Table, free: list[int]) -> int:

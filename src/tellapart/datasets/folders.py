@@ -4,19 +4,24 @@ from tellapart.datasets.dataset import Photo
 from tellapart.datasets.draft import Draft
 from tellapart.datasets.layout import layout_of
 from tellapart.datasets.listing import File, Listing, photos_in
-from tellapart.datasets.splits import UNLABELLED
-from tellapart.datasets.subfolders import subfolder_groups
+from tellapart.datasets.set_aside import MASK_REASON, NO_LABEL_REASON, set_aside_in
+from tellapart.datasets.subfolders import other_reading, subfolder_groups
 from tellapart.datasets.tree import tree_of
 from tellapart.errors import DataError
 from tellapart.records.skipped import Skipped
 from tellapart.wording import amount
 
 STRAY = "not in a class folder"
+LEFT_OUT = {
+    STRAY: "outside the class folders",
+    NO_LABEL_REASON: "in folders named unlabelled",
+    MASK_REASON: "in folders of masks or annotations",
+}
 
 
 def read_class_folders(listing: Listing, declared_classes: list[str], *, group_subfolders: bool) -> Draft:
     photos, skipped = photos_in(listing)
-    set_aside = {photo for photo in photos if UNLABELLED.intersection(map(str.lower, photo.parts[:-1]))}
+    set_aside = set_aside_in(tree_of(photos), declared_classes)
     layout = layout_of(tree_of(p for p in photos if p not in set_aside), listing.top, declared_classes)
     if not layout.classes:
         raise _nothing_labelled(listing, photos)
@@ -24,15 +29,16 @@ def read_class_folders(listing: Listing, declared_classes: list[str], *, group_s
     groups, group_notes = subfolder_groups(layout.classes) if group_subfolders else ({}, [])
     homes = {photo: home for home in layout.classes for photo in home.folder.photos()}
     reasons = {photo: reason for folder, reason in layout.left_out.items() for photo in folder.photos()}
-    reasons |= dict.fromkeys(set_aside, "no label: it is in an _unlabelled folder")
-    draft = Draft(skipped=skipped, notes=layout.notes + group_notes)
+    reasons |= set_aside
+    draft = Draft(skipped=skipped, notes=layout.notes + other_reading(layout.classes) + group_notes)
     for photo in photos:
         if home := homes.get(photo):
             draft.photos.append(Photo(photo.path, home.label, home.split, groups.get(photo), photo.read))
         else:
             draft.skipped.append(Skipped(photo.path, reasons.get(photo, STRAY)))
-    if strays := sum(entry.reason == STRAY for entry in draft.skipped):
-        draft.notes.append(f"Left out {amount(strays, 'photo')} outside the class folders.")
+    for reason, place in LEFT_OUT.items():
+        if count := sum(entry.reason == reason for entry in draft.skipped):
+            draft.notes.append(f"Left out {amount(count, 'photo')} {place}.")
     return draft
 
 

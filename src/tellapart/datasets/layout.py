@@ -4,17 +4,14 @@ from collections.abc import Collection, Set
 from dataclasses import dataclass
 
 from tellapart.datasets.dataset import Split
-from tellapart.datasets.names import name_key
+from tellapart.datasets.filing import PLACEHOLDERS, is_generic, split_filed_in, subject_of
+from tellapart.datasets.names import name_key, words_of
 from tellapart.datasets.splits import split_mentioned, split_named
 from tellapart.datasets.tree import Folder
 from tellapart.errors import DataError
 from tellapart.wording import listed
 
-# Names for "the photos" that say nothing about them. Keras needs such a folder around unlabelled photos.
-PLACEHOLDERS = frozenset(
-    {"images", "image", "imgs", "img", "photos", "pictures", "data", "all", "jpg", "png"}
-)
-NO_LABEL = PLACEHOLDERS | {"unknown", "unlabelled", "unlabeled"}
+NO_LABEL = frozenset({"unknown", "unlabelled", "unlabeled"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +45,8 @@ def layout_of(top: Folder, shown: str, declared_classes: Collection[str]) -> Lay
         _read_splits(named, others, layout, shown)
         return layout
     _refuse_doubtful_classes(named, others, declared, shown)
-    _refuse_wrapper_among_classes([f for f in others if name_key(f.name) not in declared], shown)
+    _refuse_versions(others, declared, shown)
+    _refuse_wrapper_among_classes(others, declared, shown)
     if named:
         layout.notes.append(f'"{named[0].name}" is taken as a class, like the folders beside it.')
     _read_classes(top.folders, layout, shown)
@@ -106,7 +104,9 @@ def _unwrapped(folder: Folder, classes: Set[str]) -> Folder:
 def _holds_unlabelled(split: Folder, training: Set[str]) -> bool:
     if not (lone := split.lone_folder) or name_key(lone.name) in training:
         return False
-    return name_key(lone.name) in NO_LABEL or split_named(lone.name) == split_named(split.name) is not None
+    if split_named(split.name) == "train":  # Nothing to compare with: `train/raw` may be the only class.
+        return name_key(lone.name) in PLACEHOLDERS | NO_LABEL or split_filed_in(lone.name) == "train"
+    return is_generic(lone.name) or not NO_LABEL.isdisjoint(words_of(lone.name))
 
 
 def _refuse_doubtful_classes(
@@ -135,10 +135,31 @@ def _refuse_doubtful_classes(
         )
 
 
-def _refuse_wrapper_among_classes(folders: list[Folder], shown: str) -> None:
-    """`images/oak` and `images/elm` beside `figures/` must not become the classes "images" and "figures"."""
+def _refuse_versions(folders: list[Folder], declared: Set[str], shown: str) -> None:
+    """`raw/cat` and `augmented/cat` are one class twice, while `raw/day1` and `cooked/day1` are two."""
+    seen: dict[tuple[tuple[str, ...], str], Folder] = {}
     for folder in folders:
-        if name_key(folder.name) in ("images", "data", "dataset") and folder.is_nested:
+        if not folder.is_nested or name_key(folder.name) in declared:
+            continue
+        for name in folder.children:
+            twin = seen.setdefault((subject_of(folder.name), name_key(name)), folder)
+            if words_of(twin.name) != words_of(folder.name):  # `A+` and `A-` differ by no word.
+                raise DataError(
+                    f'In {shown}, "{twin.place}" and "{folder.place}" both hold "{name}", so they look like '
+                    "splits or versions of one set. Give one of them as the data, or rename the folders to "
+                    f'"train" and "test". If they are classes, add --rename "{folder.name}={folder.name}".'
+                )
+
+
+def _refuse_wrapper_among_classes(folders: list[Folder], declared: Set[str], shown: str) -> None:
+    """`images/oak` and `images/elm` beside `figures/` must not become the classes "images" and "figures"."""
+    nested = [folder for folder in folders if folder.is_nested]
+    generic = [folder for folder in folders if PLACEHOLDERS.intersection(words_of(folder.name)[-1:])]
+    for folder in nested:
+        # `PetImages` stands out beside `docs`, but `cat_images` does not beside `dog_images`.
+        stands_out = nested == generic == [folder] and len(folder.children) > 1
+        name = name_key(folder.name)
+        if (stands_out or name in ("images", "data", "dataset")) and name not in declared:
             raise DataError(
                 f'In {shown}, "{folder.place}" seems to hold the class folders, but there are other photos '
                 f'beside it. Give that folder as the data, or add --rename "{folder.name}={folder.name}" '

@@ -20,6 +20,11 @@ def name_key(name: str) -> str:
     return tidy(name.casefold()).replace(" ", "")
 
 
+def words_of(name: str) -> list[str]:
+    """`PetImages_2` has the words pet, images and 2."""
+    return re.findall(r"\d+|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tidy(name)).casefold())
+
+
 def match_classes(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """Each of `names` -> the class in `known` that it spells. Names that match none are left out."""
     exact = {tidy(name): name for name in known}

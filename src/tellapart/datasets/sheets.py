@@ -8,6 +8,7 @@ import zipfile
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from tellapart.datasets.names import tidy
 from tellapart.errors import DataError
@@ -16,6 +17,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
 MAX_TABLE_BYTES = 200_000_000
 SEPARATORS = "\t;,|"
 END_MARK = "\x03"
+UNCOMPUTED = "#FORMULA!"
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,10 +87,13 @@ def _workbook_sheets(path: Path, content: bytes) -> list[Sheet]:
             _refuse_too_large(path, sum(part.file_size for part in package.infolist()))
         with warnings.catch_warnings(action="ignore"):  # They are about styles, which are not read.
             workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            formulas = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
             sheets = []
             for sheet in (sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"):
                 sheet.reset_dimensions()  # Some programs declare a wrong size, which would hide rows.
-                rows = (Row(n, list(map(_text, cells))) for n, cells in enumerate(sheet.values, start=1))
+                formulas[sheet.title].reset_dimensions()
+                pairs = enumerate(zip(sheet.rows, formulas[sheet.title].rows, strict=True), start=1)
+                rows = (Row(n, list(map(_cell_text, saved, typed))) for n, (saved, typed) in pairs)
                 sheets.append(Sheet([row for row in rows if row.filled], title=sheet.title))
             return sheets
     except DataError:
@@ -98,6 +103,12 @@ def _workbook_sheets(path: Path, content: bytes) -> list[Sheet]:
             f"{path} is damaged, protected by a password or not an .xlsx workbook. "
             "Save it again as .xlsx or CSV, without a password."
         ) from error
+
+
+def _cell_text(saved: Any, typed: Any) -> str:
+    """Scripts write formulas without results. A result that is empty text has another type than "n"."""
+    is_uncomputed = typed.data_type == "f" and saved.value is None and saved.data_type == "n"
+    return UNCOMPUTED if is_uncomputed else _text(saved.value)
 
 
 def _text(value: object) -> str:

@@ -16,6 +16,11 @@ _NAMES: dict[str, Split] = {
     "test": "test",
     "testing": "test",
 }
+_FLAG = re.compile(
+    r"(?:is|in|for)?(train|test|val(?=$|idation)|(?<=is)valid|holdout)(?:ing|idation)?(?:set|image)?"
+)
+_YES = re.compile(r"true|t|yes|y|x|1(\.0)?")
+_NO = re.compile(r"false|f|no|n|0(\.0)?")
 
 
 def split_named(name: str) -> Split | None:
@@ -24,6 +29,17 @@ def split_named(name: str) -> Split | None:
 
 
 def split_mentioned(name: str) -> Split | None:
-    """The split that is a word of a longer name, as in `seg_train`, `test1` or `TrainImages`."""
+    """The one split that is a word of a longer name, as in `seg_train`, `test1` or `TrainImages`."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    return next(filter(None, map(split_named, words)), None)
+    splits = set(filter(None, map(split_named, words)))
+    return splits.pop() if len(splits) == 1 else None
+
+
+def split_flagged(column: str, cell: str) -> Split | None:
+    """A yes or no under `is_valid`, `is_test` or `is_train`. A bare `valid` may be about quality."""
+    if not (flag := _FLAG.fullmatch(re.sub(r"[\W_]", "", column.lower()))):
+        return None
+    marked = _NAMES.get(flag[1], "test")
+    if _NO.fullmatch(cell.lower()):
+        return "test" if marked == "train" else "train"
+    return marked if _YES.fullmatch(cell.lower()) else None

@@ -1,11 +1,12 @@
-"""Several subfolders inside a class are groups: the photos of one specimen, patient or recording."""
+"""Subfolders inside a class are groups: the photos of one specimen, patient or recording."""
 
 import re
 from collections import defaultdict
 
-from tellapart.datasets.layout import PLACEHOLDERS, ClassFolder
+from tellapart.datasets.filing import PLACEHOLDERS, subject_of
+from tellapart.datasets.layout import ClassFolder
 from tellapart.datasets.listing import File
-from tellapart.datasets.names import name_key
+from tellapart.datasets.names import name_key, words_of
 from tellapart.datasets.tree import Folder
 from tellapart.wording import listed
 
@@ -20,7 +21,11 @@ def subfolder_groups(classes: list[ClassFolder]) -> tuple[dict[File, str], list[
         owners[name_key(folder.name)].add(label)
     labels = [label for labels in owners.values() for label in labels]
     if len(labels) == len(set(labels)):
-        return {}, []
+        # With one subfolder in each class, only its name tells a specimen from a wrapper.
+        subfolders = [(label, folder) for label, folder in subfolders if _names_specimen(folder.name, label)]
+        owners = {name_key(folder.name): owners[name_key(folder.name)] for _, folder in subfolders}
+        if len(owners) < 2:
+            return {}, []
 
     repeated = [name for name, labels in owners.items() if len(labels) > 1]
     # `sample1` under most classes is a count that starts again. A rare repeat is an id, as is a person's.
@@ -47,6 +52,34 @@ def subfolder_groups(classes: list[ClassFolder]) -> tuple[dict[File, str], list[
             '(--group "{group}/*" joins them).'
         )
     return groups, notes
+
+
+def other_reading(classes: list[ClassFolder]) -> list[str]:
+    """A note where the subfolders could just as well be the classes. Numbered ones are specimens."""
+    inside: dict[str, set[str]] = defaultdict(set)
+    for home in classes:
+        inside[name_key(home.label)] |= {name_key(folder.name) for folder in _subfolders(home.folder)}
+    nested = [names for names in inside.values() if names]
+    if len(inside) < 2 or not nested or all(re.search(r"\d", name) for name in nested[0]):
+        return []
+    home = next(home for home in classes if _subfolders(home.folder))
+    if all(names == nested[0] for names in inside.values()):
+        found = "Every class has the same subfolders"
+    elif len(nested) == 1 and len(nested[0]) > 1:
+        found = f'Only the class "{home.label}" has subfolders'
+    else:
+        return []
+    return [
+        f"{found}: {listed(sorted(nested[0]))}. If those are the real classes, give the folder "
+        f'"{home.folder.place}" as the data.'
+    ]
+
+
+def _names_specimen(name: str, label: str) -> bool:
+    """`cat/felix` does. `cat/raw`, `cat/cat_photos` and `cats/cat` do not."""
+    subject = subject_of(name)
+    spellings = {word.removesuffix("s") for word in (*subject, "".join(subject))}
+    return bool(subject) and "".join(words_of(label)).removesuffix("s") not in spellings
 
 
 def _subfolders(folder: Folder) -> list[Folder]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tellapart.datasets.names import natural_key
 from tellapart.photos.formats import HEAD_BYTES, has_photo_suffix, looks_like_photo
 
-JUNK = frozenset({"__macosx", "thumbs.db", "desktop.ini", "icon\r"})
+JUNK = frozenset({"__macosx", "@eadir", "thumbs.db", "desktop.ini", "icon\r"})
 NOT_A_FILE = "not an ordinary file"
 
 
