@@ -13,6 +13,15 @@ def test_a_replaced_file_is_kept(tmp_path):
     }
 
 
+def test_a_private_file_stays_private(tmp_path):
+    current, previous = (Output(tmp_path / name, b"ours") for name in ("a", "a.previous"))
+    current.write([b"ours"])
+    current.path.chmod(0o600)
+    private = current.path.stat().st_mode
+    current.write_keeping(b"ours, new", previous)
+    assert current.path.stat().st_mode == previous.path.stat().st_mode == private
+
+
 def test_a_failure_midway_leaves_the_old_file_and_no_other(tmp_path):
     def pieces():
         yield b"ours, new"

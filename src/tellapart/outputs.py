@@ -1,6 +1,7 @@
 """Writes results: whole or not at all, and never over a file that tellapart did not write."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,12 +11,12 @@ from typing import BinaryIO, Self
 
 from tellapart.errors import OutputError
 
-HEAD_BYTES = 256
+HEAD_BYTES = 65536
 
 
 @dataclass(frozen=True)
 class Output:
-    """A file to write. `mark` is found near the start of every file of this kind that is ours."""
+    """A file to write. `mark` is a pattern found near the start of our own files of this kind."""
 
     path: Path
     mark: bytes
@@ -23,7 +24,7 @@ class Output:
     @classmethod
     def checked(cls, path: str | os.PathLike[str], mark: bytes) -> Self:
         """Fails now, before any work, if writing would fail or destroy something."""
-        output = cls(Path(path), mark)
+        output = cls(Path(os.path.expanduser(path)), mark)
         output._refuse_stranger()
         with output._scratch() as scratch:
             scratch.touch(exist_ok=False)
@@ -38,6 +39,8 @@ class Output:
                 file.flush()
                 os.fsync(file.fileno())
             self._refuse_stranger()
+            with suppress(OSError):
+                shutil.copymode(self.path, scratch)
             scratch.replace(self.path)
 
     def write(self, pieces: Iterable[bytes]) -> None:
@@ -45,14 +48,17 @@ class Output:
             file.writelines(pieces)
 
     def write_keeping(self, contents: bytes, previous: "Output") -> bool:
-        """Also keep the file that is replaced, if there is one, as `previous`. Says whether there was."""
+        """Also keep the file that is replaced, if there is one, as `previous`. Says whether there was.
+
+        Repeating a run changes nothing, so it does not push out the last file that differs.
+        """
         with self.open() as file:
             file.write(contents)
             file.flush()
-            if replaces := self.path.exists():
+            if replaces := self.path.exists() and (old := self.path.read_bytes()) != contents:
                 # A copy, not a rename, so that there is no moment without a file under the name.
-                with self.path.open("rb") as old, previous.open() as copy:
-                    shutil.copyfileobj(old, copy)
+                previous.write([old])
+                shutil.copymode(self.path, previous.path)
         return replaces
 
     def _refuse_stranger(self) -> None:
@@ -62,7 +68,7 @@ class Output:
             if self.path.is_file():
                 with self.path.open("rb") as file:
                     head = file.read(HEAD_BYTES)
-                if self.mark in head or not head:
+                if re.search(self.mark, head) or not head:
                     return
         raise OutputError(
             f"{self.path} exists and was not written by tellapart, so it is not replaced. "

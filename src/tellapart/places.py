@@ -1,12 +1,14 @@
-"""Where tellapart keeps what it can make again."""
+"""Paths as callers give them, and the folder for what tellapart can make again."""
 
 import os
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+PathLike = str | os.PathLike[str]
+
 
 def cache_folder() -> Path:
     """`TELLAPART_CACHE`, or else the platform's cache folder. It may not exist yet."""
     chosen = os.environ.get("TELLAPART_CACHE")
-    return Path(chosen).expanduser() if chosen else user_cache_path("tellapart", appauthor=False)
+    return Path(os.path.expanduser(chosen)) if chosen else user_cache_path("tellapart", appauthor=False)

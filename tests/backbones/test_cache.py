@@ -63,8 +63,8 @@ def test_an_interrupted_run_resumes_and_ends_the_same(here, decoded):
     tellapart.train("data", size=56)
     assert len(decoded) <= 10
     tellapart.cache(clear=True)
-    tellapart.train("data", size=56)
-    assert Path("data.onnx").read_bytes() == Path("data.previous.onnx").read_bytes()
+    tellapart.train("data", "unbroken.onnx", size=56)
+    assert Path("data.onnx").read_bytes() == Path("unbroken.onnx").read_bytes()
 
 
 def test_the_size_is_bounded_and_the_oldest_go_first(monkeypatch):
@@ -98,7 +98,8 @@ def test_two_runs_at_once_then_showing_and_clearing(run, here):
         runs = list(pool.map(lambda name: run("train", "data", "--size", 56, "-o", name), "ab"))
     assert Path("a.onnx").read_bytes() == Path("b.onnx").read_bytes()
     assert all("without the cache" not in finished.stderr for finished in runs)
-    (here / "cache/mine.txt").write_text("not tellapart's")
+    (here / "cache/downloads").mkdir()
+    (here / "cache/downloads/mine.txt").write_text("not tellapart's")
     assert json.loads(run("cache", "--json").stdout)["feature_bytes"] > 36 * 6000
     assert "0.0 MB of 2,000 MB" in run("cache", "--clear").stdout
-    assert [path.name for path in (here / "cache").iterdir()] == ["mine.txt"]
+    assert [path.name for path in (here / "cache").rglob("*.*")] == ["mine.txt"]

@@ -1,5 +1,7 @@
 import json
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import onnx
@@ -51,6 +53,36 @@ def test_someone_elses_file_is_never_replaced(refusal, soil, name):
     Path(name).write_text("my tellapart notes")
     assert f"{name} exists and was not written by tellapart" in refusal("train", soil, "--csv", "scores.csv")
     assert Path(name).read_text() == "my tellapart notes"
+
+
+def test_a_sheet_that_the_user_has_added_to_is_theirs(run, refusal, trained, soil):
+    words = ("predict", trained.model, soil / "test/sand/100.png", "--csv", "lab.csv")
+    run(*words)
+    Path("lab.csv").write_bytes(Path("lab.csv").read_bytes().replace(b"error", b"error,my notes"))
+    assert "not replaced" in refusal(*words)
+
+
+def test_outputs_that_clash(refusal, soil):
+    assert "a file each" in refusal("train", soil, "-o", "a.onnx", "--report", "./a.onnx")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("options", [[], ["--csv"]])
+def test_a_full_disk_on_standard_output(trained, soil, options):
+    with Path("/dev/full").open("w") as full:
+        words = [sys.executable, "-m", "tellapart", "predict", trained.model, soil / "test/sand", *options]
+        finished = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (finished.returncode, finished.stderr.count("\n")) == (2, 1)
+
+
+def test_wrong_values_from_python(trained, soil):
+    with pytest.raises(tellapart.OptionError, match="size"):
+        tellapart.train(soil, size=224.5)
+    with pytest.raises(tellapart.OptionError, match='no class "Sand"'):
+        tellapart.load(trained.model).explain(soil / "test/sand/100.png", "Sand")
+    with (soil / "test/sand/100.png").open("rb") as file:
+        [failure] = tellapart.predict(trained.model, file)
+    assert "read()" in failure.error
 
 
 def test_files_that_are_no_model(refusal, trained):

@@ -83,7 +83,10 @@ def test_a_validation_folder_scores_only_when_there_is_no_test_folder(soil, here
 
 def test_two_photos_a_class_train_but_promise_nothing(run, soil, here):
     draw_classes(here / "few", range(2), ["gravel", "silt"])
-    assert "never" in run("train", "few").stdout.lower()
+    output = run("train", "few").stdout
+    assert "never calls an answer sure" in output
+    assert "suspect" not in output
+    assert "never says sure" in run("predict", "few.onnx", "few/silt/0.png").stderr
     answers = tellapart.predict("few.onnx", soil / "test/gravel")
     assert {answer.label for answer in answers} == {"gravel"}
     assert "sure" not in {answer.verdict for answer in answers}
@@ -105,8 +108,9 @@ def test_hundreds_of_uneven_classes(here):
 def test_limits_and_the_seed_repeat_through_the_printed_command(run, soil):
     first = tellapart.train(soil, "a.onnx", limit=12, test_limit=6, seed=3, rename={"silt": "fine earth"})
     assert (first.card.photos, first.score.n) == ((4, 4, 4), 6)
+    Path("a.onnx").rename("first.onnx")
     run(*shlex.split(first.command.replace("\\", "/"))[1:])
-    assert Path("a.onnx").read_bytes() == Path("a.previous.onnx").read_bytes()
+    assert Path("a.onnx").read_bytes() == Path("first.onnx").read_bytes()
     assert tellapart.train(soil, "b.onnx", limit=12, seed=4).card.seen != first.card.seen
 
 
@@ -136,6 +140,28 @@ def test_intervals_count_specimens_and_a_lone_specimen_is_unverified(here):
     score = tellapart.train("pits", group="{group}_*", report=False).score
     assert (score.n, score.groups, score.unverified, score.accuracy) == (18, 4, ("silt",), 1)
     assert score.interval[0] == pytest.approx(0.51, abs=0.01)
+
+
+def test_photos_of_one_sitting_are_one_specimen_unless_the_user_says_otherwise(here):
+    for kind in ("gravel", "silt"):
+        (here / "shots" / kind).mkdir(parents=True)
+        for seed in range(6):
+            exif = Image.Exif()
+            exif.get_ifd(0x8769)[0x9003] = f"2026:05:01 10:0{seed // 3}:0{seed % 3 * 3}"
+            soil_picture(kind, seed).save(here / "shots" / kind / f"{seed}.jpg", exif=exif)
+    result = tellapart.train("shots", report=False)
+    assert result.score.groups == 4
+    assert any("count as 4 specimens" in note for note in result.notes)
+    assert tellapart.train("shots", group="{group}", report=False).score.groups >= 6
+
+
+def test_a_replaced_model_is_kept_and_a_mere_repeat_does_not_push_it_out(soil, here):
+    results = [
+        tellapart.train(soil, seed=seed, size=np.int64(230), report=None) for seed in np.array([0, 1, 1])
+    ]
+    assert [result.previous for result in results] == [None, "soil.previous.onnx", None]
+    assert [tellapart.info(name).recipe.seed for name in ("soil.previous.onnx", "soil.onnx")] == [0, 1]
+    assert results[0].card.recipe.size == 224
 
 
 def test_a_cropped_banner_cannot_sway_the_answer(run, here):

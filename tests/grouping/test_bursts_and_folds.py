@@ -8,10 +8,7 @@ from tellapart.grouping import bursts as bursts_module
 from tellapart.grouping.bursts import find_bursts
 from tellapart.grouping.folds import deal_folds
 from tellapart.grouping.linking import joined, numbered
-
-
-def no_times(labels):
-    return np.full(len(labels), np.nan)
+from tellapart.grouping.sittings import find_sittings
 
 
 @pytest.mark.parametrize("block", [1000, 40])
@@ -20,19 +17,23 @@ def test_photos_that_share_a_scene_are_one_burst(block, monkeypatch):
     scenes, scene = clouds((4,) * 30, width=384, apart=2)
     labels = scene // 3
     features = scenes + clouds((12,) * 10, width=384, seed=1)[0]
-    np.testing.assert_array_equal(numbered(find_bursts(features, labels, no_times(labels))), numbered(scene))
+    np.testing.assert_array_equal(numbered(find_bursts(features, labels)), numbered(scene))
 
 
 def test_independent_photos_of_distinct_classes_are_left_alone():
     features, labels = clouds((10, 30, 100), width=384)
-    assert len(set(find_bursts(features, labels, no_times(labels)))) == len(labels)
+    assert len(set(find_bursts(features, labels))) == len(labels)
 
 
-def test_capture_time_joins_photos_but_never_a_whole_class():
-    features, labels = clouds((8, 8, 8), width=384)
-    taken = np.array([0, 2, 4, 6, 900, 903, 2000, np.nan, *[0, 1, 2, 3, 7, 8, 9, 10], *[5] * 8])
-    expected = [0, 0, 0, 0, 4, 4, 6, 7, *[8] * 4, *[12] * 4, *range(16, 24)]
-    assert numbered(find_bursts(features, labels, taken)).tolist() == expected
+def test_capture_time_joins_photos_of_one_class_unless_the_clock_stands_still():
+    taken = np.array([6, 2, 4, 0, 900, 903, 2000, np.nan, np.nan, *[1, 3], *[5] * 3])
+    labels = np.repeat([0, 1, 2], [9, 2, 3])
+    assert numbered(find_sittings(labels, taken)).tolist() == [0, 0, 0, 0, 4, 4, 6, 7, 8, 9, 9, 11, 12, 13]
+
+
+def test_a_burst_never_takes_its_whole_class():
+    scenes, labels = clouds((4,) * 30, width=384, apart=2)
+    assert np.bincount(find_bursts(scenes, labels)).max() == 3
 
 
 def test_joining_follows_chains():
@@ -50,4 +51,4 @@ def test_folds_keep_groups_whole_and_spread_every_class(group_sizes, seed):
     folds = deal_folds(labels, groups, seed)
     assert len(set(zip(groups, folds, strict=True))) == len(sizes)
     for label, own in enumerate(group_sizes):
-        assert len(set(folds[labels == label])) == min(10, len(own))
+        assert len(set(folds[labels == label])) == min(folds.max() + 1, len(own))

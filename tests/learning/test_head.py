@@ -78,6 +78,16 @@ def test_meaningless_labels_score_like_chance():
     assert np.mean(accuracies) == pytest.approx(0.5, abs=0.06)
 
 
+@pytest.mark.parametrize("photos", [2, 3])
+def test_tiny_sets_score_about_what_they_are_worth(photos):
+    def accuracy(apart):
+        sets = (clouds((photos, photos), width=384, apart=apart, seed=seed) for seed in range(20))
+        return np.mean([validated(*each).probabilities().argmax(axis=1) == each[1] for each in sets])
+
+    assert accuracy(0) == pytest.approx(0.5, abs=0.15)
+    assert accuracy(0.3) > 0.9
+
+
 def test_a_rare_class_is_still_found():
     features, labels = clouds((400, 400, 204), width=64, apart=0.3)
     learned = np.r_[0:200, 400:600, 800:804]

@@ -80,7 +80,7 @@ def test_a_model_of_format_1_opens_whole_and_answers_as_it_did():
         "bottom 10%",
     )
     assert (card.score.on, card.score.n, card.score.accuracy) == ("cross-validation", 40, 1)
-    assert (card.trust.sure_from, len(card.seen_hashes()), card.recipe.backbone) == (0.8, 40, "local weights")
+    assert (card.trust.sure_from, len(card.seen) / 8, card.recipe.backbone) == (0.8, 40, "local weights")
     red, green = (model.predict(Image.new("RGB", (40, 30), colour)) for colour in ((200, 60, 60), "lime"))
     assert (red.label, red.verdict, green.verdict) == ("red", "sure", "unfamiliar")
     assert red.probability == pytest.approx(0.965, abs=0.01)

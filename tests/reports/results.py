@@ -105,6 +105,7 @@ def _score(classes, answers):
         *_share(sum(each.recall or 0 for each in per_class), len(photos)),
         loss=0.25,
         loss_interval=(0.15, 0.35),
+        roc_auc_interval=(0.9, 1.0),
         roc_auc=0.987 if len(classes) == 2 else None,
         calibration_error=0.021,
         baseline=Baseline(largest, size / n, 1 / len(photos), 1.09),

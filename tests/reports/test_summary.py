@@ -34,7 +34,7 @@ def test_says_how_good_how_certain_what_is_confused_and_what_next():
         ({"score": {"on": "cross-validation"}}, "In cross-validation"),
         ({"score": {"unverified": ("silt",)}}, 'unverified for "silt"'),
         ({"score": {"unverified": tuple("abcde")}}, '"a", "b", "c" and 2 more'),
-        ({"score": {"interval": (0.6, 1), "groups": 6}}, "only 6 separate specimens"),
+        ({"score": {"interval": (0.6, 1), "groups": 6}}, "only 6 separate subjects"),
         ({"score": {"balanced_accuracy": 0.7}}, "Small classes do worse"),
         (
             {"score": {"verdicts": VerdictCounts(200, 160, 100, 0)}},
@@ -63,7 +63,7 @@ def test_one_sure_mistake_in_a_dozen_is_not_a_broken_promise():
         ({"score": {"unverified": ("silt",)}}, 'other specimens of "silt"'),
         ({"findings": (finding("shortcut"),), "learning_curve": curve(0.7, 0.9)}, "the same way"),
         ({"score": {"verdicts": VerdictCounts(100, 100, 80, 120)}}, "40% of them were unfamiliar"),
-        ({"answers": COIN}, "close to guessing"),
+        ({"answers": COIN}, "hardly beats guessing"),
         ({"findings": (finding("suspect-label", "x"),) * 3}, "check the labels that may be wrong"),
         ({"answers": WEAK_SILT, "learning_curve": curve(0.7, 0.9)}, 'more photos, starting with "silt"'),
         ({"answers": WEAK_SILT, "findings": (finding("suspect-label", "x"),)}, 'mistakes on "silt"'),
@@ -114,7 +114,7 @@ def test_names_cannot_flood_or_steer_a_terminal():
     ],
 )
 def test_more_photos_help_while_the_curve_rises_by_more_than_luck(accuracies, helps):
-    assert more_photos_help(curve(*accuracies)) is helps
+    assert more_photos_help(training(learning_curve=curve(*accuracies))) is helps
 
 
 def test_f1_in_words_agrees_with_the_printed_figure():

@@ -22,6 +22,7 @@ def test_a_worked_example():
     assert result.balanced_accuracy == pytest.approx((3 / 4 + 1 / 2) / 2)
     assert result.loss == pytest.approx(-math.log(0.95 * 0.95 * 0.65 * 0.15 * 0.85 * 0.25) / 6)
     assert result.roc_auc == pytest.approx((3.5 + 2) / 8)
+    assert result.roc_auc_interval == wilson(result.roc_auc, 2)
     assert result.calibration_error == pytest.approx((2 * 0.05 + 0.35 + 2 * 0.35 + 0.75) / 6)
     assert [(row.n, row.precision, row.recall) for row in result.per_class] == [
         (4, 0.75, 0.75),

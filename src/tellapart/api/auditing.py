@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from tellapart.api.steps import (
-    PathLike,
     examine_afresh,
     parse_crop,
     tell,
@@ -23,11 +22,13 @@ from tellapart.grouping.kinship import find_kinship
 from tellapart.grouping.linking import Groups
 from tellapart.grouping.roles import labels_of
 from tellapart.learning.lesson import second_opinions
+from tellapart.photos.ranges import range_notes
+from tellapart.places import PathLike
 from tellapart.progress import OnProgress, Progress, quiet
 from tellapart.records.recipe import Recipe
 from tellapart.records.results import Audit
 from tellapart.reports.command import command_line
-from tellapart.reports.files import page_output
+from tellapart.reports.files import report_outputs
 from tellapart.reports.layout import class_counts, layout_sentences
 
 
@@ -54,9 +55,11 @@ def audit(
     command = command_line(audit, locals())
     recipe, crop = Recipe(backbone, seed=seed), parse_crop(crop_top, crop_bottom, crop_left, crop_right)
     with working_on(data, rename, group, image_column, label_column, on_progress) as dataset:
-        page = page_output(report, Path(f"{dataset.name}-audit.html"))
+        page, _ = report_outputs(report, Path(f"{dataset.name}-audit.html"))
         tell(layout_sentences(dataset), on_progress)
-        _, examined = examine_afresh(dataset, recipe, crop, on_progress)
+        examined = examine_afresh(dataset, recipe, crop, on_progress)[1]
+        notes = range_notes(examined.facts, examined.preparation.value_range)
+        tell(notes, on_progress)
         on_progress(Progress("Comparing photos"))
         copies = find_copies(examined)
         result = Audit(
@@ -65,8 +68,8 @@ def audit(
             used=len(examined.photos),
             skipped=dataset.skipped + examined.skipped,
             counts=class_counts(dataset.classes, examined.photos),
-            findings=find_problems(examined, copies, _opinions(examined, copies, seed)),
-            notes=dataset.notes,
+            findings=find_problems(examined, copies, _opinions(examined, copies, recipe.seed)),
+            notes=dataset.notes + notes,
             command=command,
             report=str(page.path) if page else None,
         )

@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from tellapart.api.predicting import predict
-from tellapart.api.steps import PathLike, working_on
+from tellapart.api.steps import working_on
 from tellapart.api.training import train_on
 from tellapart.datasets.synthetic import GRAINS, draw_foreign, draw_soil
 from tellapart.outputs import make_folder
+from tellapart.places import PathLike
 from tellapart.progress import OnProgress, counted, quiet
 from tellapart.records.preparation import Crop
 from tellapart.records.recipe import Recipe

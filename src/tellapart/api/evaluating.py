@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tellapart.api.steps import (
-    PathLike,
     score_model,
     scored_photos,
     tell,
@@ -13,14 +12,14 @@ from tellapart.api.steps import (
 )
 from tellapart.auditing.findings import find_problems
 from tellapart.backbones.examining import examine
-from tellapart.datasets.subsets import limited
 from tellapart.grouping.copies import find_copies
-from tellapart.grouping.unseen import photos_to_evaluate, unseen_rows
+from tellapart.grouping.unseen import evaluation_roles, in_models_terms, trial_subset
 from tellapart.model.model import load
+from tellapart.places import PathLike
 from tellapart.progress import OnProgress, quiet
 from tellapart.records.results import Evaluation
 from tellapart.reports.command import command_line
-from tellapart.reports.files import page_output, scored_output
+from tellapart.reports.files import report_outputs
 from tellapart.reports.layout import class_counts, layout_sentences
 
 
@@ -44,18 +43,19 @@ def evaluate(
     """
     command = command_line(evaluate, locals())
     loaded = load(model)
-    page, sheet = page_output(report, Path(f"{Path(model).stem}-evaluation.html")), scored_output(csv)
+    page, sheet = report_outputs(report, Path(f"{Path(model).stem}-evaluation.html"), csv)
     with working_on(data, rename, group, image_column, label_column, on_progress) as whole:
-        dataset, on = photos_to_evaluate(whole, loaded.classes)
-        dataset = limited(dataset, None, test_limit, seed)
+        dataset, split = in_models_terms(whole, loaded.card)
+        if test_limit is not None:
+            dataset = trial_subset(dataset, split, test_limit, seed)
         tell(layout_sentences(dataset), on_progress)
         examined = examine(
             dataset.photos, loaded.runtime, loaded.card.preparation, on_progress, fit_value_range=False
         )
         copies = find_copies(examined)
-        rows, left_out, notes = unseen_rows(dataset, examined, copies, loaded.card)
-        tell(notes, on_progress)
-        answers, outcome = score_model(loaded, examined, rows, copies, on)
+        roles = evaluation_roles(dataset.name, examined, split, copies, loaded.card)
+        tell(roles.notes, on_progress)
+        answers, outcome = score_model(loaded, examined, roles, copies)
         result = Evaluation(
             name=dataset.name,
             classes=loaded.classes,
@@ -63,14 +63,14 @@ def evaluate(
             skipped=dataset.skipped + examined.skipped,
             counts=class_counts(dataset.classes, examined.photos),
             findings=find_problems(examined, copies, None),
-            notes=dataset.notes + notes,
+            notes=dataset.notes + roles.notes,
             command=command,
             report=str(page.path) if page else None,
             model=str(model),
             score=outcome,
-            left_out=left_out,
+            left_out=roles.left_out,
             card=loaded.card,
-            scored=scored_photos(examined, rows, answers),
+            scored=scored_photos(examined, roles.scoring, answers),
         )
         write_reports(result, examined, loaded, page, sheet, on_progress)
     return result

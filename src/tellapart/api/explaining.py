@@ -1,8 +1,6 @@
 """`explain`."""
 
-import os
-from collections.abc import Iterable, Iterator
-from itertools import count
+import zlib
 from pathlib import Path
 
 from tellapart.errors import PhotoError
@@ -10,6 +8,7 @@ from tellapart.model.model import Photos, each_photo, load, path_of
 from tellapart.outputs import make_folder
 from tellapart.parallel import in_parallel
 from tellapart.photos.decoding import PhotoInput
+from tellapart.places import PathLike
 from tellapart.progress import OnProgress, counted, quiet
 from tellapart.records.prediction import Explanation, Failure
 from tellapart.reports.files import save_picture
@@ -17,9 +16,9 @@ from tellapart.reports.heat import heat_picture
 
 
 def explain(
-    model: str | os.PathLike[str],
+    model: PathLike,
     *photos: Photos,
-    to: str | os.PathLike[str] | None = None,
+    to: PathLike | None = None,
     on_progress: OnProgress = quiet,
 ) -> tuple[Explanation | Failure, ...]:
     """Write each photo with a heat map of the evidence for its class, into `to` or MODEL-explained/."""
@@ -28,26 +27,18 @@ def explain(
     listed = list(each_photo(photos))
     folder = Path(f"{Path(model).stem}-explained" if to is None else to)
 
-    def draw(job: tuple[PhotoInput, str]) -> Explanation | Failure:
-        photo, name = job
+    def draw(photo: PhotoInput) -> Explanation | Failure:
         try:
             pixels = loaded.prepare(photo)
         except PhotoError as error:
             return Failure(path_of(photo), str(error))
         answer, evidence = loaded.explain_prepared(pixels, path_of(photo))
-        save_picture(heat_picture(pixels, evidence), make_folder(folder) / name)
-        return Explanation(answer.path, answer.label, answer.probability, answer.verdict, str(folder / name))
+        # The checksum keeps oak/1.jpg and elm/1.jpg apart, also in separate runs.
+        picture = (
+            make_folder(folder)
+            / f"{Path(answer.path or 'photo').stem[:50]}.heat-{zlib.crc32(pixels.data):08x}.png"
+        )
+        save_picture(heat_picture(pixels, evidence), picture)
+        return Explanation(answer.path, answer.label, answer.probability, answer.verdict, str(picture))
 
-    jobs = zip(listed, _picture_names(listed), strict=True)
-    return tuple(counted(in_parallel(draw, jobs), "Explaining", len(listed), on_progress))
-
-
-def _picture_names(photos: Iterable[PhotoInput]) -> Iterator[str]:
-    """oak/1.jpg and elm/1.jpg must not share a picture, also where the file system ignores case."""
-    taken: set[str] = set()
-    for photo in photos:
-        stem = Path(path_of(photo) or "photo").stem[:50]
-        names = (f"{stem}{f'-{number}' if number > 1 else ''}.heat.png" for number in count(1))
-        name = next(name for name in names if name.casefold() not in taken)
-        taken.add(name.casefold())
-        yield name
+    return tuple(counted(in_parallel(draw, listed), "Explaining", len(listed), on_progress))

@@ -1,8 +1,8 @@
 """Steps that several verbs share."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,21 +16,20 @@ from tellapart.datasets.dataset import Dataset
 from tellapart.datasets.reading import open_dataset
 from tellapart.grouping.kinship import find_kinship
 from tellapart.grouping.linking import Groups
-from tellapart.grouping.roles import labels_of
+from tellapart.grouping.roles import Roles, labels_of
 from tellapart.model.answers import Answers
 from tellapart.model.model import Model
 from tellapart.model.runtime import Runtime
 from tellapart.outputs import Output
+from tellapart.places import PathLike
 from tellapart.progress import Note, OnProgress, Progress, quiet
 from tellapart.records.preparation import Crop, Margin, Preparation
 from tellapart.records.recipe import Recipe
 from tellapart.records.results import Audit, Evaluation, ScoredPhoto
-from tellapart.records.score import Score, ScoredOn
+from tellapart.records.score import Score
 from tellapart.reports.gallery import Gallery
 from tellapart.reports.sheets import encoded, scored_lines
 from tellapart.scoring.score import score
-
-PathLike = str | os.PathLike[str]
 
 
 @contextmanager
@@ -52,7 +51,7 @@ def working_on(
         on_progress=on_progress,
     )
     with threadpool_limits(1, "blas"), opening as dataset:
-        yield dataset
+        yield replace(dataset, renamed=dict(rename or {}))
 
 
 def tell(sentences: Iterable[str], on_progress: OnProgress) -> None:
@@ -70,18 +69,16 @@ def examine_afresh(
     """For data that has no model yet."""
     backbone = assemble(load_weights(recipe.backbone, on_progress), recipe.size, crop)
     runtime = Runtime(backbone.graph.serialised())
-    preparation = Preparation(recipe.size, crop)
+    preparation = Preparation(backbone.side, crop)
     return backbone, examine(dataset.photos, runtime, preparation, on_progress, fit_value_range=True)
 
 
-def score_model(
-    model: Model, examined: Examined, rows: NDArray[np.intp], copies: Groups, on: ScoredOn
-) -> tuple[Answers, Score]:
-    answers, labels = (
-        model.answer_features(examined.features_of(rows)),
-        labels_of(examined, rows, model.classes),
+def score_model(model: Model, examined: Examined, roles: Roles, copies: Groups) -> tuple[Answers, Score]:
+    labels = labels_of(examined, roles.scoring, model.classes)
+    answers = model.answer_features(examined.features_of(roles.scoring))
+    return answers, score(
+        answers, labels, find_kinship(examined, roles.scoring, labels, copies).dependence, roles.on
     )
-    return answers, score(answers, labels, find_kinship(examined, rows, labels, copies).dependence, on)
 
 
 def scored_photos(examined: Examined, rows: NDArray[np.intp], answers: Answers) -> tuple[ScoredPhoto, ...]:

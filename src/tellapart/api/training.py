@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from tellapart.api.steps import (
-    PathLike,
     examine_afresh,
     parse_crop,
     score_model,
@@ -23,19 +22,23 @@ from tellapart.datasets.dataset import Dataset
 from tellapart.datasets.subsets import limited
 from tellapart.grouping.copies import find_copies
 from tellapart.grouping.kinship import find_kinship
+from tellapart.grouping.linking import Groups
+from tellapart.grouping.recognition import hashes_to_keep
 from tellapart.grouping.roles import Roles, assign_roles, labels_of, learnable_classes
 from tellapart.learning.assembly import finished_graph
 from tellapart.learning.lesson import Lesson, learn
 from tellapart.model.metadata import with_card
 from tellapart.model.model import Model
 from tellapart.model.saving import ModelOutput
+from tellapart.photos.ranges import range_notes
+from tellapart.places import PathLike
 from tellapart.progress import OnProgress, Progress, quiet
 from tellapart.records.card import FORMAT, Card
 from tellapart.records.preparation import Crop
 from tellapart.records.recipe import Recipe
 from tellapart.records.results import Training
 from tellapart.reports.command import command_line
-from tellapart.reports.files import page_output, scored_output
+from tellapart.reports.files import report_outputs
 from tellapart.reports.layout import class_counts, layout_sentences
 from tellapart.scoring.score import score
 from tellapart.version import VERSION
@@ -71,7 +74,7 @@ def train(
     recipe = Recipe(backbone, size, sure, seed)
     crop = parse_crop(crop_top, crop_bottom, crop_left, crop_right)
     with working_on(data, rename, group, image_column, label_column, on_progress) as whole:
-        dataset = limited(whole, limit, test_limit, seed)
+        dataset = limited(whole, limit, test_limit, recipe.seed)
         return train_on(dataset, recipe, crop, output, report, csv, command, on_progress)
 
 
@@ -87,28 +90,29 @@ def train_on(
 ) -> Training:
     learnable_classes(dataset)
     target = ModelOutput.checked(output, dataset.name)
-    page, sheet = page_output(report, target.current.path.with_suffix(".html")), scored_output(csv)
+    page, sheet = report_outputs(report, target.current.path.with_suffix(".html"), csv, target.current.path)
     tell(layout_sentences(dataset), on_progress)
     backbone, examined = examine_afresh(dataset, recipe, crop, on_progress)
 
     on_progress(Progress("Learning"))
     copies = find_copies(examined)
     roles = assign_roles(dataset, examined, copies)
-    tell(roles.notes, on_progress)
     is_cross_validated = roles.on == "cross-validation"
     labels = labels_of(examined, roles.learning, roles.classes)
     kinship = find_kinship(examined, roles.learning, labels, copies)
+    notes = (*range_notes(examined.facts, examined.preparation.value_range), *roles.notes, *kinship.notes)
+    tell(notes, on_progress)
     features = examined.features_of(roles.learning)
     lesson = learn(features, labels, roles.classes, kinship.dependence, recipe, nested=is_cross_validated)
 
     graph = finished_graph(backbone, lesson)
-    card = _card(dataset, examined, roles, recipe, backbone, lesson)
+    card = _card(dataset, examined, roles, copies, recipe, backbone, lesson)
     model = Model(with_card(graph, card), str(target.current.path))
     if is_cross_validated:
         answers, unverified = lesson.held_out, [roles.classes[label] for label in kinship.lone_classes]
         outcome = score(answers, labels, kinship.dependence, roles.on, unverified)
     else:
-        answers, outcome = score_model(model, examined, roles.scoring, copies, roles.on)
+        answers, outcome = score_model(model, examined, roles, copies)
     card = replace(card, score=outcome)
 
     opinions = Opinions(roles.learning, roles.classes, lesson.held_out.probabilities)
@@ -121,7 +125,7 @@ def train_on(
         skipped=dataset.skipped + examined.skipped,
         counts=class_counts(dataset.classes, examined.photos),
         findings=findings,
-        notes=dataset.notes + roles.notes,
+        notes=dataset.notes + notes,
         command=command,
         report=str(page.path) if page else None,
         model=str(target.current.path),
@@ -137,7 +141,13 @@ def train_on(
 
 
 def _card(
-    dataset: Dataset, examined: Examined, roles: Roles, recipe: Recipe, backbone: Backbone, lesson: Lesson
+    dataset: Dataset,
+    examined: Examined,
+    roles: Roles,
+    copies: Groups,
+    recipe: Recipe,
+    backbone: Backbone,
+    lesson: Lesson,
 ) -> Card:
     """Still without a score, which comes from the file that carries this card."""
     return Card(
@@ -145,11 +155,12 @@ def _card(
         made_with=VERSION,
         classes=roles.classes,
         photos=tuple(np.bincount(labels_of(examined, roles.learning, roles.classes)).tolist()),
-        recipe=replace(recipe, backbone=backbone.name),
+        recipe=replace(recipe, backbone=backbone.name, size=backbone.side),
         preparation=examined.preparation,
         licence=backbone.licence,
         head=lesson.head,
         trust=lesson.trust,
         synthetic=dataset.synthetic,
-        seen=b"".join(sorted(examined.hashes[row] for row in roles.learning)),
+        renamed=dataset.renamed,
+        seen=hashes_to_keep(examined, roles.learning, copies),
     )

@@ -24,6 +24,7 @@ LUCK = 0.001
 CLUES = {
     "width and height": "resize or retake the photos so that every class has the same mix of sizes",
     "file format": "save the photos of every class in the same way",
+    "scale of values": "save the photos of every class at the same bit depth and scale",
 }
 
 
@@ -43,6 +44,7 @@ def shortcut_findings(
     ways_to_sort = {
         "width and height": [numbered(_size(fact, steps) for fact in known) for steps in (1, 3, 1000)],
         "file format": [numbered((fact.format, fact.bits) for fact in known)],
+        "scale of values": [numbered(map(_fills_its_depth, known))],
     }
     for clue, ways in ways_to_sort.items():
         guesses = [_held_out_guesses(bins, labels) for bins in ways]
@@ -58,6 +60,11 @@ def shortcut_findings(
 
 def _size(facts: PhotoFacts, steps_per_doubling: int) -> tuple[int, ...]:
     return tuple(round(steps_per_doubling * math.log2(side)) for side in (facts.width, facts.height))
+
+
+def _fills_its_depth(facts: PhotoFacts) -> bool:
+    """False for a sensor's 12 bits in a 16-bit file."""
+    return not (facts.levels and facts.levels.white and facts.levels.high <= facts.levels.white / 16)
 
 
 def _held_out_guesses(bins: Groups, labels: Labels) -> Labels:

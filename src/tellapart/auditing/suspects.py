@@ -13,6 +13,7 @@ from tellapart.records.finding import Finding
 
 # A look at a photo costs little, so it is worth one well before a wrong label is the likelier case.
 WORTH_A_LOOK = 0.3
+FEWEST_TO_DOUBT = 5
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ def suspect_findings(photos: Sequence[Photo], opinions: Opinions) -> Iterator[Fi
     best = opinions.probabilities.argmax(axis=1)
     wrong = chances_of_wrong_label(opinions.probabilities, labels)
 
-    suspects = np.flatnonzero((best != labels) & (wrong > WORTH_A_LOOK))
+    # A head cannot learn a class from so few, so its doubts about them mean nothing.
+    learnable = np.bincount(labels)[labels] >= FEWEST_TO_DOUBT
+    suspects = np.flatnonzero((best != labels) & (wrong > WORTH_A_LOOK) & learnable)
     for index in suspects[np.argsort(-wrong[suspects], kind="stable")]:
         photo, likelier = photos[opinions.rows[index]], opinions.classes[best[index]]
         yield Finding(

@@ -17,5 +17,6 @@ class Backbone:
     graph: Graph
     tokens: str
     prefix: int
+    side: int
     grid: int
     width: int

@@ -42,16 +42,16 @@ class _Transformer:
 
     def assemble(self, side: int, crop: Crop) -> Backbone:
         grid = max(1, round(side / self.patch))
+        side = grid * self.patch
         blocks = tuple(math.ceil(self.depth * tap / TAPS) for tap in range(1, TAPS + 1))
-        after = [self._embed(framed_photo(self.graph, crop, grid * self.patch), grid)]
+        after = [self._embed(framed_photo(self.graph, crop, side), grid)]
         for index in range(self.depth):
             tokens = self.graph.op("Add", after[-1], self._attend(after[-1], f"blocks.{index}"))
             after.append(self.graph.op("Add", tokens, self._feed_forward(tokens, f"blocks.{index}")))
         taps = tuple(self._norm(after[block], "norm") for block in blocks)
         self._pool(taps, grid)
-        return Backbone(
-            self.weights.name, self.weights.licence, self.graph, taps[-1], self.prefix, grid, self.width
-        )
+        name, licence = self.weights.name, self.weights.licence
+        return Backbone(name, licence, self.graph, taps[-1], self.prefix, side, grid, self.width)
 
     def _embed(self, photo: str, grid: int) -> str:
         op = self.graph.op

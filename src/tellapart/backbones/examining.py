@@ -23,7 +23,6 @@ from tellapart.photos.decoding import decode
 from tellapart.photos.facts import PhotoFacts, inspect
 from tellapart.photos.ranges import fit_range
 from tellapart.progress import OnProgress, counted
-from tellapart.records.card import HASH_BYTES
 from tellapart.records.preparation import Preparation
 from tellapart.records.skipped import Skipped
 from tellapart.version import VERSION
@@ -31,6 +30,7 @@ from tellapart.version import VERSION
 T = TypeVar("T")
 R = TypeVar("R")
 
+HASH_BYTES = 8
 DECODER = f"tellapart {VERSION}, Pillow {PIL.__version__}".encode()
 
 

@@ -1,5 +1,6 @@
 """Finds a backbone's published weights: in a folder, in the Hugging Face cache, or by one download."""
 
+import errno
 import io
 import os
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from tellapart.errors import DownloadError, ModelError, OptionError
 from tellapart.progress import Note, OnProgress, Progress
 
 WEIGHTS_FILE = "model.safetensors"
+DISK_ERRORS = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.ENOTDIR)
 PUBLISHED = {
     f"dinov2-{size}{suffix}": f"timm/vit_{size}_patch14{infix}_dinov2.lvd142m"
     for size in ("small", "base", "large", "giant")
@@ -37,11 +39,11 @@ def load_weights(backbone: str, on_progress: OnProgress) -> Weights:
     for name, repository in PUBLISHED.items():
         if backbone in (name, repository, repository.removeprefix("timm/")):
             return Weights(name, PUBLISHED_LICENCE, _read(_fetch(repository, on_progress)))
-    file = Path(backbone).expanduser() / WEIGHTS_FILE
-    if not file.is_file():
+    file = Path(os.path.expanduser(backbone), WEIGHTS_FILE)
+    if not os.path.isfile(file):
         raise OptionError(
             f'Backbone "{backbone}" is not one of {", ".join(PUBLISHED)}, '
-            f"nor a folder that holds {WEIGHTS_FILE}."
+            f"nor a readable folder that holds {WEIGHTS_FILE}."
         )
     return Weights("local weights", "that of the local weights", _read(file))
 
@@ -82,6 +84,11 @@ def _fetch(repository: str, on_progress: OnProgress) -> Path:
         return Path(hf_hub_download(repository, WEIGHTS_FILE, tqdm_class=Relay))
     # The hub raises its HTTP client's errors as they are, and that client differs between its versions.
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in DISK_ERRORS:
+            raise DownloadError(
+                f"Cannot save the weights in the Hugging Face cache ({error}). "
+                "Set HF_HOME to a folder that you can write to and that has room."
+            ) from error
         raise DownloadError(
             f"Cannot download {repository} from huggingface.co ({type(error).__name__}). The first run "
             f"needs the internet. Connect and try again, or copy {WEIGHTS_FILE} from "

@@ -11,12 +11,11 @@ import tellapart
 from tellapart.cli.console import complain, progress_display, show, show_csv
 from tellapart.cli.grammar import STANDARD_OUTPUT
 from tellapart.errors import DataError, OptionError
-from tellapart.outputs import Output
 from tellapart.progress import counted
 from tellapart.records.prediction import Failure, Prediction
 from tellapart.reports.answers import chatty_line, explanation_line, plain_line
 from tellapart.reports.documents import as_json
-from tellapart.reports.sheets import ANSWER_COLUMNS, answer_lines, encoded, header
+from tellapart.reports.sheets import ANSWER_COLUMNS, answer_lines, encoded, sheet_output
 
 T = TypeVar("T")
 
@@ -24,8 +23,10 @@ T = TypeVar("T")
 def predict(model: str, paths: list[str], top: int | None, chatty: bool, csv: str | None, json: bool) -> int:
     if top is not None and top < 1:
         raise OptionError(f"--top must be 1 or more, not {top}.")
-    sheet = Output.checked(csv, header(ANSWER_COLUMNS)) if csv and csv != STANDARD_OUTPUT else None
+    sheet = sheet_output(csv, ANSWER_COLUMNS) if csv and csv != STANDARD_OUTPUT else None
     loaded = tellapart.load(model)
+    if loaded.card.trust.sure_from is None:
+        complain("This model never says sure: its training photos were too few or too hard to promise that.")
     top = top and min(top, len(loaded.classes))
     tally = _Tally(paths)
     answers = tally.watch(loaded.predict_all(_with_wildcards(paths)))

@@ -1,6 +1,7 @@
 """Writes to the terminal: results to standard output; progress and errors to standard error."""
 
 import io
+import shutil
 import sys
 import time
 from collections import deque
@@ -15,7 +16,9 @@ BAR_WIDTH = 20
 SECONDS_BETWEEN_REDRAWS, SECONDS_BETWEEN_LINES = 0.1, 5.0
 
 
-def survive_any_encoding() -> None:
+def survive_any_console() -> None:
+    # They are None under pythonw, or when the caller has closed them.
+    sys.stdout, sys.stderr = (stream or io.TextIOWrapper(io.BytesIO()) for stream in (sys.stdout, sys.stderr))
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -33,6 +36,7 @@ def show_csv(lines: Iterable[str]) -> None:
         show(line.removesuffix("\r\n") for line in lines)
     else:
         sys.stdout.buffer.writelines(line.encode(errors="backslashreplace") for line in lines)
+        sys.stdout.buffer.flush()
 
 
 def complain(message: str) -> None:
@@ -75,6 +79,7 @@ class _Display:
 
     def _draw(self, line: str) -> None:
         if self._redraws:
+            line = line[: shutil.get_terminal_size().columns - 1]
             sys.stderr.write(f"\r{line:{self._drawn}}\r")
             self._drawn = len(line)
         else:

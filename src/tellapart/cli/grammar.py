@@ -49,7 +49,7 @@ def parse(words: Sequence[str]) -> tuple[str, dict[str, Any]]:
     # `--csv photo.jpg` means CSV on standard output, and a photo to label.
     for at, word in enumerate(rest):
         following = "".join(rest[at + 1 : at + 2]).lower()
-        if word == "--csv" and following != STANDARD_OUTPUT and not following.endswith(".csv"):
+        if word == "--csv" and following != STANDARD_OUTPUT and not following.endswith((".csv", ".txt")):
             rest[at] = f"--csv={STANDARD_OUTPUT}"
     options = vars(commands[name].parse_intermixed_args(rest))
     if options["json"] and options.get("csv") == STANDARD_OUTPUT:

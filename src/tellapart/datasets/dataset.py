@@ -38,3 +38,5 @@ class Dataset:
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
     synthetic: bool = False
+    is_subset: bool = False
+    renamed: dict[str, str] = field(default_factory=dict)

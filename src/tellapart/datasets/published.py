@@ -14,6 +14,10 @@ class Published:
     size: int
     sha256: str
 
+    @property
+    def archive(self) -> Path:
+        return cache_folder() / "downloads" / self.url.rpartition("/")[2]
+
 
 # The binary form holds no pickle. Sizes and checksums are those that TensorFlow Datasets records.
 PUBLISHED = {
@@ -33,7 +37,7 @@ PUBLISHED = {
 def fetch_published(source: Published, on_progress: OnProgress) -> Path:
     from tellapart.transfer.downloads import download, sha256_of
 
-    archive = cache_folder() / "downloads" / source.url.rpartition("/")[2]
+    archive = source.archive
     if archive.is_file() and sha256_of(archive) == source.sha256:
         return archive
     on_progress(Note(f"Downloading {source.url} ({source.size / 1e6:.0f} MB), once."))

@@ -65,7 +65,7 @@ def open_dataset(
 
 def _locate(data: str, on_progress: OnProgress) -> tuple[Path, str]:
     """Where the data is, and the stem for output files."""
-    path = Path(os.path.expanduser(data))  # noqa: PTH111 (Path raises for a "~name" that is no user)
+    path = Path(os.path.expanduser(data))
     try:
         is_folder, is_file = path.is_dir(), path.is_file()
     except OSError as error:

@@ -47,7 +47,13 @@ def _capped(dataset: Dataset, split: Split, option: str, limit: int, fewest: int
     remaining = {photo.label for photo in photos}
     note = f"{option} keeps {limit:,} of the {len(queue):,} {split} photos and leaves out {len(left_out):,}."
     classes = tuple(label for label in dataset.classes if label in remaining)
-    return replace(dataset, classes=classes, photos=photos, notes=(*dataset.notes, note))
+    return replace(
+        dataset,
+        classes=classes,
+        photos=photos,
+        notes=(*dataset.notes, note),
+        is_subset=dataset.is_subset or split == "train",
+    )
 
 
 def _by_class(dataset: Dataset, split: Split) -> dict[str, list[int]]:

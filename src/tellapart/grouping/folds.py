@@ -5,14 +5,14 @@ from numpy.typing import NDArray
 
 from tellapart.grouping.linking import Groups, rows_by_value
 
-FOLDS = 10
+MOST_FOLDS = 10
 
 
 def deal_folds(labels: NDArray[np.intp], groups: Groups, seed: int) -> NDArray[np.intp]:
     """Each photo's fold. A group is never split, and goes where its classes are scarcest."""
     members = rows_by_value(groups)
     shuffled = [members[index] for index in np.random.default_rng(seed).permutation(len(members))]
-    dealt = np.zeros((min(FOLDS, len(members)), labels.max() + 1))
+    dealt = np.zeros((_fold_count(labels, groups), labels.max() + 1))
     class_sizes, fold_sizes = np.bincount(labels), np.zeros(len(dealt))
     folds = np.empty(len(labels), np.intp)
     for rows in sorted(shuffled, key=len, reverse=True):
@@ -22,3 +22,13 @@ def deal_folds(labels: NDArray[np.intp], groups: Groups, seed: int) -> NDArray[n
         np.add.at(dealt[fold], own, 1)
         fold_sizes[fold] += len(rows)
     return folds
+
+
+def _fold_count(labels: NDArray[np.intp], groups: Groups) -> int:
+    """No more than a typical class has groups, so that each fold takes alike from all classes.
+
+    Otherwise the held-out photo's class is always the one with the fewest to learn from, and a set of three
+    cats and three dogs scores far below chance.
+    """
+    typical = np.median([len(np.unique(groups[rows])) for rows in rows_by_value(labels)])
+    return int(np.clip(typical, 2, MOST_FOLDS))

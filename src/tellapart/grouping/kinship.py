@@ -1,5 +1,6 @@
 """Everything that ties photos together, for folding them and for counting them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,12 @@ from numpy.typing import NDArray
 from tellapart.backbones.examining import Examined
 from tellapart.grouping.bursts import find_bursts
 from tellapart.grouping.linking import Groups, joined, numbered, rows_by_value
+from tellapart.grouping.sittings import SECONDS_APART, find_sittings
 from tellapart.scoring.intervals import Dependence
+from tellapart.wording import amount
+
+# Independent photos fall into look-alike bursts now and then, which is not worth a word.
+MANY_IN_BURSTS = 0.5
 
 
 @dataclass(frozen=True)
@@ -17,24 +23,46 @@ class Kinship:
 
     dependence: Dependence
     lone_classes: tuple[int, ...]
+    notes: tuple[str, ...]
 
 
 def find_kinship(
     examined: Examined, rows: NDArray[np.intp], labels: NDArray[np.intp], copies: Groups
 ) -> Kinship:
     """For the photos in `rows`, whose classes are `labels`. `copies` covers all the examined photos."""
-    copies = copies[rows]
-    specimens = joined(copies, numbered(examined.photos[row].group for row in rows))
-    taken = np.array([examined.facts[row].taken for row in rows], np.float64)
-    clusters = joined(specimens, find_bursts(examined.features_of(rows), labels, taken))
-    # A cluster that holds a whole class cannot be held out, so it falls back to ever finer groups.
-    for finer in (specimens, copies, np.arange(len(rows))):
+    copies, named = copies[rows], [examined.photos[row].group for row in rows]
+    # The user's word on what is one specimen outranks the clock's.
+    taken = [None if name else examined.facts[row].taken for row, name in zip(rows, named, strict=True)]
+    sittings = find_sittings(labels, np.array(taken, np.float64))
+    groups = joined(copies, numbered(named), sittings)
+    bursts = find_bursts(examined.features_of(rows), labels)
+
+    # A cluster that holds a whole class cannot be held out, so it falls back to ever finer ones.
+    clusters = joined(groups, bursts)
+    for finer in (groups, joined(copies, bursts), copies, np.arange(len(rows))):
         whole = np.isin(clusters, clusters[np.isin(labels, _lone_classes(labels, clusters))])
         clusters = numbered(zip(whole.tolist(), np.where(whole, finer, clusters).tolist(), strict=True))
-    return Kinship(Dependence(specimens, clusters), tuple(_lone_classes(labels, specimens)))
+    lone = tuple(_lone_classes(labels, groups))
+    return Kinship(Dependence(groups, clusters), lone, tuple(_notes(sittings, bursts)))
 
 
 def _lone_classes(labels: NDArray[np.intp], groups: Groups) -> list[int]:
-    return [
-        int(labels[rows[0]]) for rows in rows_by_value(labels) if len(rows) > 1 and np.ptp(groups[rows]) == 0
-    ]
+    classes = rows_by_value(labels)
+    return [int(labels[rows[0]]) for rows in classes if len(rows) > 1 and np.ptp(groups[rows]) == 0]
+
+
+def _notes(sittings: Groups, bursts: Groups) -> Iterator[str]:
+    timed, alike = (
+        [len(rows) for rows in rows_by_value(each) if len(rows) > 1] for each in (sittings, bursts)
+    )
+    if timed:
+        yield (
+            f"{amount(sum(timed), 'photo')} were taken within {SECONDS_APART} seconds of another of their "
+            f"class, and count as {amount(len(timed), 'specimen')}. If each shows its own, "
+            'say so with --group "{group}".'
+        )
+    if sum(alike) > MANY_IN_BURSTS * len(bursts):
+        yield (
+            f"{amount(sum(alike), 'photo')} look as if shot in {amount(len(alike), 'burst')}. "
+            "Cross-validation holds out whole bursts, so that they do not flatter the model."
+        )

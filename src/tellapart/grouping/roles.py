@@ -72,6 +72,8 @@ def assign_roles(dataset: Dataset, examined: Examined, copies: Groups) -> Roles:
     _require_enough(classes, [photos[row] for row in learning], dataset, [*examined.skipped, *leaks])
 
     notes = []
+    if (wanted := scoring_split(dataset.photos)) != split:
+        notes.append(f"No photo of the {wanted} split can be used, so the score does not come from it.")
     if split == "test" and any(photo.split == "val" for photo in photos):
         notes.append("The validation photos are learned from too: cross-validation chooses the settings.")
     if leaks:
@@ -107,7 +109,9 @@ def _require_enough(
     paths = [photo.path for photo in dataset.photos if photo.label == name and photo.split != "test"]
     why = next((f" {skip.path} cannot be used: {skip.reason}" for skip in lost if skip.path in paths), "")
     also = f" The same goes for {listed(others)}." if others else ""
+    where = "among those that --limit kept" if dataset.is_subset else f"in {PurePath(paths[0]).parent}"
+    advice = "Raise --limit." if dataset.is_subset else "Add photos or remove the class."
     raise DataError(
-        f'Class "{name}" has {amount(counts[name], "usable photo")} in {PurePath(paths[0]).parent}; '
-        f"training needs {FEWEST_TO_TRAIN}. Add photos or remove the class.{also}{why}"
+        f'Class "{name}" has {amount(counts[name], "usable photo")} {where}; '
+        f"training needs {FEWEST_TO_TRAIN}. {advice}{also}{why}"
     )

@@ -4,7 +4,6 @@ It is ridge regression that regards only the spread within classes as noise. Und
 plain ridge on fine distinctions and matched it elsewhere.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
+from tellapart.grouping.batches import in_batches
 from tellapart.records.card import Head
 
 Features = NDArray[np.float16]
@@ -24,14 +24,10 @@ MIXES = {
     "last class token": [[0, 0], [0, 0], [0, 0], [1, 0]],
     "all blocks": [[1, 1], [1, 1], [1, 1], [1, 1]],
 }
+# No float copy of all the features is ever held.
 ROWS_AT_ONCE = 1000
 # The logit of a class that was not learned: below any real one, yet safe to do arithmetic on.
 NEVER = -1e6
-
-
-def in_pieces(rows: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
-    """So that no float copy of all the features is ever held."""
-    return (rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,7 @@ class Linear:
     def logits(self, features: Features) -> Floats:
         pieces = [
             features[rows].reshape(len(rows), -1) @ self.weight
-            for rows in in_pieces(np.arange(len(features)))
+            for rows in in_batches(np.arange(len(features)), ROWS_AT_ONCE)
         ]
         logits: Floats = np.concatenate(pieces) + self.bias
         return logits
@@ -121,13 +117,13 @@ class Discriminant:
 
     def _sums(self, rows: NDArray[np.intp]) -> Floats:
         total = np.zeros((self._classes, self._width))
-        for piece in in_pieces(rows):
+        for piece in in_batches(rows, ROWS_AT_ONCE):
             total += np.equal.outer(np.arange(self._classes), self._labels[piece]) @ self._scaled(piece)
         return total
 
     def _products(self, rows: NDArray[np.intp]) -> Floats:
         total = np.zeros((self._width, self._width))
-        for scaled in map(self._scaled, in_pieces(rows)):
+        for scaled in map(self._scaled, in_batches(rows, ROWS_AT_ONCE)):
             total += scaled.T @ scaled
         return total
 

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import stdtrit
 
+from tellapart.grouping.batches import in_batches
 from tellapart.grouping.linking import rows_by_value
-from tellapart.learning.discriminant import Features, Floats, Labels, in_pieces
+from tellapart.learning.discriminant import ROWS_AT_ONCE, Features, Floats, Labels
 from tellapart.parallel import in_parallel
 
 DIRECTIONS = 64
@@ -30,7 +31,8 @@ class Familiarity:
     def strangeness(self, features: Features) -> Floats:
         """Above 1 for a photo that is unfamiliar."""
         offsets = (
-            _class_tokens(features[rows]) - self.centre for rows in in_pieces(np.arange(len(features)))
+            _class_tokens(features[rows]) - self.centre
+            for rows in in_batches(np.arange(len(features)), ROWS_AT_ONCE)
         )
         distances = [(o**2).sum(axis=1) - ((o @ self.directions) ** 2).sum(axis=1) for o in offsets]
         strangeness: Floats = np.concatenate(distances) / self.limit

@@ -1,5 +1,6 @@
 """The Card as it is stored in the model file's metadata."""
 
+import re
 from collections.abc import Mapping
 
 import msgspec
@@ -10,7 +11,7 @@ from tellapart.version import VERSION
 
 KEY = "tellapart"
 # The producer's name, as protocol buffers write it at the start of the file.
-MODEL_MARK = b"\x12\x09tellapart"
+MODEL_MARK = rb"(?s)\A\x08.\x12\x09tellapart"
 
 
 class _Versioned(msgspec.Struct):
@@ -27,7 +28,7 @@ def with_card(graph: bytes, card: Card) -> bytes:
 
 
 def unloadable(contents: bytes, name: str) -> ModelError:
-    if MODEL_MARK in contents[:32]:
+    if re.match(MODEL_MARK, contents):
         return ModelError(
             f"{name} is damaged, or was made by a newer tellapart. Copy it again, or upgrade tellapart."
         )

@@ -9,14 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.datasets.walking import find_photos
-from tellapart.errors import ModelError, PhotoError
+from tellapart.errors import ModelError, OptionError, PhotoError
 from tellapart.model.answers import Answers
 from tellapart.model.metadata import read_card, unloadable
 from tellapart.model.runtime import Runtime
 from tellapart.model.tensors import EVIDENCE, FEATURES, PROBABILITIES, STRANGENESS
 from tellapart.parallel import in_parallel
 from tellapart.photos.decoding import PhotoInput, decode
+from tellapart.places import PathLike
 from tellapart.records.prediction import Failure, Prediction
+from tellapart.wording import listed
 
 Photos: TypeAlias = "PhotoInput | Iterable[Photos]"
 """A photo, a folder, or any collection of those."""
@@ -43,17 +45,16 @@ class Model:
     def predict(self, photo: PhotoInput) -> Prediction:
         """The answer for one photo. Raises PhotoError if it cannot be read."""
         path = path_of(photo)
-        if isinstance(photo, list | tuple | Iterator) or (path and os.path.isdir(path)):
+        if isinstance(photo, list | tuple) or (path and os.path.isdir(path)):
             raise PhotoError("predict() takes one photo. Use predict_all() for several, or for a folder.")
-        outputs = self.runtime.look_at(self.prepare(photo), PROBABILITIES, STRANGENESS)
-        return self._answers([outputs]).prediction(0, path)
+        return self._predict(photo)
 
     def predict_all(self, photos: Photos) -> Iterator[Prediction | Failure]:
         """Answers for photos and folders of photos, in order, on all cores, in constant memory."""
 
         def attempt(photo: PhotoInput) -> Prediction | Failure:
             try:
-                return self.predict(photo)
+                return self._predict(photo)
             except PhotoError as error:
                 return Failure(path_of(photo), str(error))
 
@@ -70,6 +71,8 @@ class Model:
     def explain_prepared(
         self, pixels: NDArray[np.uint8], path: str | None, label: str | None = None
     ) -> tuple[Prediction, NDArray[np.float32]]:
+        if label is not None and label not in self.classes:
+            raise OptionError(f'The model has no class "{label}". It knows {listed(self.classes)}.')
         *outputs, evidence = self.runtime.look_at(pixels, PROBABILITIES, STRANGENESS, EVIDENCE)
         prediction = self._answers([outputs]).prediction(0, path)
         grid = evidence[self.classes.index(prediction.label if label is None else label)]
@@ -88,15 +91,19 @@ class Model:
         runtime = Runtime(rest.SerializeToString())
         return self._answers([runtime.run({FEATURES: row}, PROBABILITIES, STRANGENESS) for row in features])
 
+    def _predict(self, photo: PhotoInput) -> Prediction:
+        outputs = self.runtime.look_at(self.prepare(photo), PROBABILITIES, STRANGENESS)
+        return self._answers([outputs]).prediction(0, path_of(photo))
+
     def _answers(self, outputs: list[list[NDArray[Any]]]) -> Answers:
         probabilities, strangeness = map(np.array, zip(*outputs, strict=True))
         return Answers(self.classes, probabilities, strangeness, self.card.trust)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: PathLike) -> Model:
     """Open a model file."""
     try:
-        contents = Path(path).read_bytes()
+        contents = Path(os.path.expanduser(path)).read_bytes()
     except OSError as error:
         raise ModelError(f"Cannot open the model {path}: {error.strerror}. Check the path.") from error
     return Model(contents, os.fspath(path))
@@ -110,15 +117,15 @@ def each_photo(photos: Photos) -> Iterator[PhotoInput]:
     """One photo or many, with folders opened."""
     if isinstance(photos, str | os.PathLike):
         yield from find_photos([photos])
-    elif isinstance(photos, Iterable) and not _is_pixels(photos):
+    elif isinstance(photos, Iterable) and not _is_one_photo(photos):
         for photo in photos:
             yield from each_photo(cast(Photos, photo))
     else:
         yield cast(PhotoInput, photos)
 
 
-def _is_pixels(photos: object) -> bool:
+def _is_one_photo(photos: object) -> bool:
     """An array of four axes is a stack of photos, and one of text is a list of paths."""
     if isinstance(photos, np.ndarray):
         return photos.dtype.kind in "biuf" and photos.ndim < 4
-    return isinstance(photos, bytes | bytearray | memoryview)
+    return isinstance(photos, bytes | bytearray | memoryview) or hasattr(photos, "read")

@@ -7,6 +7,7 @@ from typing import Self
 
 from tellapart.model.metadata import MODEL_MARK
 from tellapart.outputs import Output
+from tellapart.places import PathLike
 
 
 @dataclass(frozen=True)
@@ -15,9 +16,9 @@ class ModelOutput:
     previous: Output
 
     @classmethod
-    def checked(cls, wish: str | os.PathLike[str] | None, name: str) -> Self:
+    def checked(cls, wish: PathLike | None, name: str) -> Self:
         """`wish` is a file, with or without its suffix, or a folder to put NAME.onnx in."""
-        path = Path(wish or ".")
+        path = Path(os.path.expanduser(wish or "."))
         if os.path.isdir(path) or os.fspath(wish or "").endswith(("/", os.sep)):
             path /= f"{name}.onnx"
         elif path.suffix.lower() != ".onnx":

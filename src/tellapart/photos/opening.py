@@ -53,6 +53,7 @@ def opened(photo: PhotoInput, *, has_range: bool = False) -> Iterator[Reader]:
         else:
             raise PhotoError(
                 f"A photo is a path, bytes, a Pillow image or a NumPy array, not {type(photo).__name__}."
+                + (" Pass what its read() returns." if hasattr(photo, "read") else "")
             )
         check_pixels(*reader.size)
         yield reader
@@ -94,7 +95,7 @@ def _read_file(path: Path, stack: ExitStack) -> bytes:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise PhotoError("This is a folder or a device, not a file.")
+            raise PhotoError("This is a device, or a folder that cannot be opened.")
         with path.open("rb", buffering=0) as file:
             _format_of(file.read(HEAD_BYTES))  # Before reading what may be an hour of video.
             check_bytes(status.st_size)

@@ -12,6 +12,7 @@ from tellapart.errors import PhotoError
 from tellapart.photos.facts import PhotoFacts
 from tellapart.photos.samples import Levels
 from tellapart.records.preparation import ValueRange
+from tellapart.wording import amount
 
 # Highlights may overshoot a range this many times. A 12-bit photo multiplied up to 16 bits does so 15 times.
 _FAR = 7
@@ -29,6 +30,18 @@ def fit_range(facts: Sequence[PhotoFacts]) -> ValueRange | None:
     if depth == "16-bit" and low <= 0.1 * 65535 and high >= 0.9 * 65535:
         return None  # Ordinary pictures saved at 16 bits. This way the model takes their JPEGs too.
     return ValueRange(low, high if high > low else low + max(1, abs(low)), depth)
+
+
+def range_notes(facts: Sequence[PhotoFacts], fitted: ValueRange | None) -> tuple[str, ...]:
+    """Says how deep photos are shown, where that may surprise."""
+    if fitted:
+        return (f"The model is fitted to {fitted}, which become black and white.",)
+    dim = sum(not _visible_at_full_range([photo.levels]) for photo in facts if photo.levels)
+    note = (
+        f"The photos are on different scales. By their file type's full range, {amount(dim, 'deep photo')} "
+        "will look dark, as 12-bit values in a 16-bit file do. Save all the photos in the same way."
+    )
+    return (note,) if dim else ()
 
 
 def _visible_at_full_range(deep: list[Levels]) -> bool:

@@ -7,7 +7,6 @@ from tellapart.records.recipe import Recipe
 from tellapart.records.score import Score
 
 FORMAT = 1
-HASH_BYTES = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +39,9 @@ class Epoch:
 
 @dataclass(frozen=True, slots=True)
 class Card:
-    """`photos` counts each class's training photos, and `seen` joins a hash of each one's pixels.
+    """`photos` counts each class's training photos, and `seen` joins an 8-byte hash of each.
 
+    `renamed` maps the data's own class names to the model's, where they were changed.
     `history` is empty for a head, which is fitted in one step.
     """
 
@@ -57,7 +57,5 @@ class Card:
     score: Score | None = None
     history: tuple[Epoch, ...] = ()
     synthetic: bool = False
+    renamed: dict[str, str] = field(default_factory=dict)
     seen: bytes = field(default=b"", repr=False)
-
-    def seen_hashes(self) -> frozenset[bytes]:
-        return frozenset(self.seen[at : at + HASH_BYTES] for at in range(0, len(self.seen), HASH_BYTES))

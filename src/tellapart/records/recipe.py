@@ -1,6 +1,8 @@
 """The choices that a user makes for training."""
 
+import os
 from dataclasses import dataclass
+from operator import index
 
 from tellapart.errors import OptionError
 
@@ -17,6 +19,14 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        # NumPy's numbers would otherwise fail only when the trained model is saved.
+        try:
+            for name, plain in (("backbone", os.fspath), ("size", index), ("sure", float), ("seed", index)):
+                object.__setattr__(self, name, plain(getattr(self, name)))
+        except (TypeError, ValueError):
+            raise OptionError(
+                f"{name} cannot be {getattr(self, name)!r}. Leave it out for the default."
+            ) from None
         if not SMALLEST_SIZE <= self.size <= LARGEST_SIZE:
             raise OptionError(f"--size must be from {SMALLEST_SIZE} to {LARGEST_SIZE}, not {self.size}.")
         if not 0.5 <= self.sure < 1:

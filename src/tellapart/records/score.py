@@ -80,6 +80,7 @@ class Score:
     loss: float
     loss_interval: Interval
     roc_auc: float | None
+    roc_auc_interval: Interval | None
     calibration_error: float
     baseline: Baseline
     verdicts: VerdictCounts

@@ -7,6 +7,7 @@ from tellapart.records.prediction import Explanation, Failure, Prediction, Verdi
 from tellapart.wording import percent, series
 
 LONGEST_LIST = 5
+UNFAMILIAR = "unfamiliar, unlike the training photos (nearest: {})"
 CHATTY: dict[Verdict, tuple[str, ...]] = {
     "sure": (
         "That's {label}, I'm sure of it!",
@@ -36,7 +37,7 @@ def plain_line(answer: Prediction | Failure, top: int | None = None) -> str:
     said = {
         "sure": f"{best}, sure",
         "unsure": f"{best}, unsure: {_choices(answer)}",
-        "unfamiliar": f"unfamiliar, unlike the training photos (nearest: {answer.label})",
+        "unfamiliar": UNFAMILIAR.format(answer.label),
     }[answer.verdict]
     return f"{answer.path}: {said}{_ranking(answer, top)}"
 
@@ -54,6 +55,8 @@ def explanation_line(answer: Explanation | Failure) -> str:
     if isinstance(answer, Failure):
         return plain_line(answer)
     said = f"{answer.label} {percent(answer.probability, 1)}, {answer.verdict}"
+    if answer.verdict == "unfamiliar":
+        said = UNFAMILIAR.format(answer.label)
     return f"{answer.path}: {said}. Wrote {answer.picture}"
 
 

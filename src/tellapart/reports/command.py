@@ -17,7 +17,7 @@ def command_line(verb: Callable[..., object], given: Mapping[str, Any]) -> str:
             words.append(os.fspath(value))
         elif value == parameter.default or callable(value):
             continue
-        elif value is False:
+        elif value is False or (value is None and parameter.default is True):
             words.append(f"--no-{option}")
         elif isinstance(value, Mapping):
             words += [word for old, new in value.items() for word in (f"--{option}", f"{old}={new}")]

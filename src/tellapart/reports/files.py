@@ -6,21 +6,29 @@ from pathlib import Path
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from tellapart.errors import OptionError
 from tellapart.outputs import Output
-from tellapart.reports.sheets import SCORED_COLUMNS, header
+from tellapart.places import PathLike
+from tellapart.reports.sheets import SCORED_COLUMNS, sheet_output
 
-PAGE_MARK = b'<meta name="generator" content="tellapart">'
-PICTURE_MARK = b"Software\0tellapart"
-
-
-def page_output(report: str | os.PathLike[str] | bool, default: Path) -> Output | None:
-    if report is False:
-        return None
-    return Output.checked(default if report is True else report, PAGE_MARK)
+PAGE_MARK = rb'(?s)\A.{,200}<meta name="generator" content="tellapart">'
+PICTURE_MARK = rb"(?s)\A.{,200}Software\x00tellapart"
 
 
-def scored_output(csv: str | os.PathLike[str] | None) -> Output | None:
-    return None if csv is None else Output.checked(csv, header(SCORED_COLUMNS))
+def report_outputs(
+    report: PathLike | bool | None, default: Path, csv: PathLike | None = None, model: Path | None = None
+) -> tuple[Output | None, Output | None]:
+    """The page and the sheet, where wanted, checked against the disk and against each other."""
+    page = Output.checked(default if report is True else report, PAGE_MARK) if report else None
+    sheet = sheet_output(csv, SCORED_COLUMNS) if csv else None
+    paths = [
+        os.path.normcase(os.path.realpath(path))
+        for path in (page and page.path, sheet and sheet.path, model)
+        if isinstance(path, Path)
+    ]
+    if len(set(paths)) < len(paths):
+        raise OptionError("The model, --report and --csv need a file each. Give them different names.")
+    return page, sheet
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:

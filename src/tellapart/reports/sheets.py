@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from tellapart.outputs import Output
+from tellapart.places import PathLike
 from tellapart.records.prediction import Failure, Prediction
 from tellapart.records.results import ScoredPhoto
 
@@ -16,8 +18,10 @@ BYTE_ORDER_MARK = "\ufeff"
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r\n])")
 
 
-def header(columns: Sequence[str]) -> bytes:
-    return ",".join(columns).encode()
+def sheet_output(path: PathLike, columns: Sequence[str]) -> Output:
+    """A sheet to which the user has added a column is theirs now, so the mark is the whole header."""
+    header = rb"\A(\xef\xbb\xbf)?%b(,label_\d+,probability_\d+)*\r?\n" % ",".join(columns).encode()
+    return Output.checked(path, header)
 
 
 def answer_lines(answers: Iterable[Prediction | Failure], top: int | None) -> Iterator[str]:

@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tellapart.records.finding import FindingKind
-from tellapart.records.results import Audit, CurvePoint, Evaluation, Training
+from tellapart.records.results import Audit, Evaluation, Training
 from tellapart.records.score import Score
 from tellapart.reports.kinds import KINDS, by_kind
 from tellapart.wording import amount, listed, percent, percent_range, quoted, series
@@ -13,6 +13,10 @@ from tellapart.wording import amount, listed, percent, percent_range, quoted, se
 NEXT_STEP = "Next step: "
 WIDE_INTERVAL = 0.15
 NO_ROOM_ABOVE = 0.995
+# With fewer, a flat learning curve is noise.
+FEW_PHOTOS, FEW_IN_A_CLASS = 100, 20
+# With fewer, the training photos hardly show what is usual.
+FEW_TO_KNOW_USUAL = 40
 # About 2% of a model's own kind of photo are called unfamiliar by design.
 MANY_UNFAMILIAR = 0.2
 # Findings under which a score may measure something other than the classes.
@@ -32,17 +36,26 @@ def f1_in_words(f1: float) -> str:
     return "very good" if shown > 0.9 else "good" if shown >= 0.8 else "OK" if shown >= 0.5 else "not good"
 
 
-def more_photos_help(curve: Sequence[CurvePoint]) -> bool | None:
-    """Judged by the curve's last step. None if there is no step."""
-    if len(curve) < 2:
+def more_photos_help(result: Training) -> bool | None:
+    """Judged by the learning curve's last step. None if that cannot tell."""
+    if len(result.learning_curve) < 2:
         return None
-    before, last = curve[-2:]
+    before, last = result.learning_curve[-2:]
     if last.accuracy >= NO_ROOM_ABOVE:
         return False
+    if _is_guessing(result.score):
+        return None
     gain = last.accuracy - before.accuracy
     per_doubling = gain / math.log2(last.photos / before.photos)
     # A gain of a photo or two is luck. Near 100%, a small gain can still remove many of the mistakes.
-    return gain * last.photos >= 2 and per_doubling >= min(0.02, 0.2 * (1 - before.accuracy))
+    if gain * last.photos >= 2 and per_doubling >= min(0.02, 0.2 * (1 - before.accuracy)):
+        return True
+    return False if last.photos >= FEW_PHOTOS and min(result.card.photos) >= FEW_IN_A_CLASS else None
+
+
+def _is_guessing(score: Score) -> bool:
+    chance = score.baseline.balanced_accuracy
+    return chance < 1 and score.balanced_accuracy <= chance * 1.15
 
 
 def sure_falls_short(result: Evaluation) -> bool:
@@ -75,8 +88,12 @@ def _about_model(result: Evaluation) -> Iterator[str]:
         )
     if score.accuracy - score.balanced_accuracy >= 0.05:
         yield f"Small classes do worse: with all weighted equally, it is {percent(score.balanced_accuracy)}."
+    if missed := [each.name for each in score.per_class if each.recall == 0]:
+        yield f"It never recognised {listed(missed, most=4)}."
     yield from _what_it_confuses(score)
     yield _how_sure(result)
+    if sum(result.card.photos) < FEW_TO_KNOW_USUAL:
+        yield "With so few training photos, it may not notice a photo that is none of its classes."
 
 
 def _how_good(score: Score) -> str:
@@ -88,6 +105,8 @@ def _how_good(score: Score) -> str:
         )
     else:
         outcome = f"The model was right on {right} {amount(score.n, f'{score.on} photo')} ({accuracy})"
+    if score.baseline.accuracy == 1:
+        return f"{outcome}, all of them {quoted(score.baseline.label)}."
     return (
         f"{outcome}; always guessing {quoted(score.baseline.label)} gets {percent(score.baseline.accuracy)}."
     )
@@ -98,7 +117,7 @@ def _how_certain(score: Score) -> str:
     if score.interval[1] - score.interval[0] < WIDE_INTERVAL:
         return f"{expectation}."
     if score.groups < score.n:
-        specimens = amount(score.groups, "separate specimen")
+        specimens = amount(score.groups, "separate subject")
         return f"{expectation}: a wide range, as the photos show only {specimens}."
     return f"{expectation}: a wide range, which more photos to score would narrow."
 
@@ -161,9 +180,10 @@ def _steps_for_model(result: Evaluation) -> Iterator[str]:
     if score.verdicts.unfamiliar >= max(3, MANY_UNFAMILIAR * score.n):
         share = percent(score.verdicts.unfamiliar / score.n)
         yield f"train on photos like the scored ones too; {share} of them were unfamiliar to the model."
-    chance = score.baseline.balanced_accuracy
-    if chance < 1 and score.balanced_accuracy <= chance * 1.15:
-        yield "check the labels, and that you can tell the classes apart; the model is close to guessing."
+    if "tiny-class" in found and score.balanced_accuracy < 0.9:
+        yield KINDS["tiny-class"].step
+    if _is_guessing(score):
+        yield "check the labels, and that you can tell the classes apart; it hardly beats guessing."
     if sure_falls_short(result):
         yield "add training photos from more days, places and specimens, as varied as the scored ones."
     mistakes = round(score.n * (1 - score.accuracy))
@@ -178,7 +198,7 @@ def _steps_with_more_photos(result: Evaluation) -> Iterator[str]:
     score = result.score
     ranked = sorted((each.f1, each.name) for each in score.per_class if each.f1 is not None)
     weak = [name for f1, name in ranked if f1_in_words(f1) in ("OK", "not good")][:2]
-    helps = more_photos_help(result.learning_curve) if isinstance(result, Training) else None
+    helps = more_photos_help(result) if isinstance(result, Training) else None
     if helps:
         first = f", starting with {listed(weak)}" if weak and len(ranked) > len(weak) else ""
         yield f"add more photos{first}; accuracy was still rising with the last ones."

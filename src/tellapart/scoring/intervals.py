@@ -16,7 +16,7 @@ Z = 1.96
 class Dependence:
     """Each photo's number in two groupings.
 
-    `groups` are known to be one thing: copies, or a named specimen. There are never more trials than groups.
+    `groups` are known to be one thing: copies, a specimen or a sitting. No group is more than one trial.
     `clusters` add the bursts that we only suspect; they count as far as their photos really fail together.
     """
 

@@ -39,6 +39,7 @@ def score(
     balanced, balanced_interval = _balanced_accuracy(right, labels, dependence)
     loss, loss_interval = mean_with_interval(np.log(1 / np.maximum(of_truth, LEAST_PROBABILITY)), dependence)
     reliability = _reliability(answers.probabilities.max(axis=1), right)
+    roc_auc, roc_auc_interval = _roc_auc(answers.probabilities, labels, dependence)
     cells = sorted(Counter(zip(labels.tolist(), predicted.tolist(), strict=True)).items())
     return Score(
         on=on,
@@ -50,7 +51,8 @@ def score(
         balanced_interval=balanced_interval,
         loss=loss,
         loss_interval=loss_interval,
-        roc_auc=_roc_auc(answers.probabilities, labels),
+        roc_auc=roc_auc,
+        roc_auc_interval=roc_auc_interval,
         calibration_error=sum(b.n * abs(b.accuracy - b.probability) for b in reliability) / len(labels),
         baseline=_baseline(classes, labels),
         verdicts=VerdictCounts(
@@ -96,14 +98,18 @@ def _balanced_accuracy(
     return balanced, wilson(balanced, min(trials, dependence.trials(right)))
 
 
-def _roc_auc(probabilities: NDArray[np.float32], labels: NDArray[np.intp]) -> float | None:
+def _roc_auc(
+    probabilities: NDArray[np.float32], labels: NDArray[np.intp], dependence: Dependence
+) -> tuple[float, Interval] | tuple[None, None]:
     if probabilities.shape[1] != 2 or len(np.unique(labels)) != 2:
-        return None
+        return None, None
     # Odds keep apart the probabilities that round to 1.
     odds = probabilities[:, 1].astype(np.float64) / np.maximum(probabilities[:, 0], np.finfo(np.float32).tiny)
     negatives, positives = np.sort(odds[labels == 0]), odds[labels == 1]
     beaten = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
-    return float(beaten.mean()) / (2 * len(negatives))
+    area = float(beaten.mean()) / (2 * len(negatives))
+    # Its variance is at most that of a share among the smaller class.
+    return area, wilson(area, min(dependence[labels == label].group_count() for label in (0, 1)))
 
 
 def _reliability(confidence: NDArray[np.float32], right: NDArray[np.bool_]) -> tuple[ReliabilityBin, ...]:

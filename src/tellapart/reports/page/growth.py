@@ -11,12 +11,19 @@ from tellapart.reports.summary import more_photos_help
 from tellapart.wording import amount, percent
 
 MOST_POINTS = 400
+OUTLOOKS = {
+    True: ("Probably yes", "It was still rising, so more photos should raise it further."),
+    False: (
+        "Not more of the same",
+        "More of the same would add little, though new specimens, places or lighting may still help.",
+    ),
+    None: ("This run cannot tell", "That step may be luck. With small classes, more photos usually help."),
+}
 
 
 def curve_section(result: Training) -> Iterator[Content]:
     curve = result.learning_curve
-    helps = more_photos_help(curve)
-    if helps is None:
+    if len(curve) < 2:
         yield tag("p", "This run cannot tell: it did not try learning from fewer photos.")
         return
     before, last = curve[-2:]
@@ -35,13 +42,9 @@ def curve_section(result: Training) -> Iterator[Content]:
         (chart.dot(point, f"{amount(point[0], 'photo')}: {percent(point[1])}") for point in points),
         (chart.label(point, percent(point[1])) for point in points[-2:]),
     )
-    outlook = (
-        "It was still rising, so more photos should raise it further."
-        if helps
-        else "More of the same would add little, though new specimens, places or lighting may still help."
-    )
+    answer, outlook = OUTLOOKS[more_photos_help(result)]
     words = (
-        tag("h3", "Probably yes" if helps else "Not more of the same"),
+        tag("h3", answer),
         tag("p", f"{step} {outlook}"),
         note(
             "To draw this learning curve, models learned from part of the training photos "

@@ -32,6 +32,8 @@ def confusion_matrix(score: Score) -> Iterator[Content]:
         if len(order) < len(score.per_class)
         else None,
     )
+    if len(order) > FEW_CLASSES:
+        yield tag("p.note.narrow-only", "Scroll sideways for the rest of the matrix.")
     yield tag("div.scroll", _drawing(score, order), tabindex=0)
 
 

@@ -33,7 +33,7 @@ def scores_section(score: Score) -> Iterator[Content]:
     yield note(
         "Guessing is what you would get by always answering “",
         name(score.baseline.label),
-        "”, the largest class. For loss, it is answering with each class's share of the photos.",
+        "”, as no class is larger. For loss, it is answering with each class's share of the photos.",
     )
     yield from _per_class(score)
 
@@ -52,9 +52,9 @@ def _measures(score: Score) -> Iterator[list[Content]]:
         range_bar(score.balanced_accuracy, score.balanced_interval, guess.balanced_accuracy),
         percent(guess.balanced_accuracy),
     ]
-    if score.roc_auc is not None:
+    if score.roc_auc is not None and score.roc_auc_interval:
         meaning = "How often it ranks one photo from each class in the right order. 1 is perfect."
-        yield [_term("ROC AUC", meaning), tag("b", f"{score.roc_auc:.3f}"), "", "0.500"]
+        yield [_term("ROC AUC", meaning), _decimal(score.roc_auc, score.roc_auc_interval), "", "0.50"]
     meaning = "A penalty for doubt, and a heavy one for being confidently wrong. 0 is perfect."
     yield [_term("Loss", meaning), _decimal(score.loss, score.loss_interval), "", f"{guess.loss:.2f}"]
 
