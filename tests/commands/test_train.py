@@ -2,6 +2,7 @@ import csv
 import json
 import shlex
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -193,6 +194,14 @@ def test_deep_photos_keep_their_range_and_an_8_bit_export_is_refused(here):
     assert model.predict("new.tif").label == "silt"
     with pytest.raises(tellapart.PhotoError, match=r"8-bit.*16-bit"):
         model.predict(soil_picture("silt", 9))
+
+
+def test_the_report_does_not_decode_large_photos_again(here, monkeypatch):
+    for kind, seed in product(("gravel", "sand"), range(2)):
+        (here / "large" / kind).mkdir(parents=True, exist_ok=True)
+        soil_picture(kind, seed).resize((600, 600)).save(here / "large" / kind / f"{seed}.bmp")
+    monkeypatch.delattr("tellapart.reports.gallery.decode")
+    assert Path(tellapart.train("large").report).read_text("utf-8").count("data:image/jpeg") >= 4
 
 
 def test_the_demo_needs_no_data_and_calls_its_pictures_synthetic(run):

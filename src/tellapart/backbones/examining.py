@@ -1,9 +1,9 @@
 """Reads the photos of a Dataset, and keeps what training and the audit need of it."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
@@ -31,6 +31,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 HASH_BYTES = 8
+# Decoding a camera's photo takes as long as the network does, so some are kept for the report.
+LARGE_FILE_BYTES, MOST_KEPT, LARGEST_KEPT_BYTES = 500_000, 48, 4_000_000
 DECODER = f"tellapart {VERSION}, Pillow {PIL.__version__}".encode()
 
 
@@ -39,6 +41,7 @@ class Examined:
     """The photos that could be read, with one row for each in every other field.
 
     `hashes` are of the decoded pixels. `features` has the shape (photos, taps, 2, width).
+    `decoded` still holds the pixels of a few large photos, by path.
     """
 
     photos: tuple[Photo, ...]
@@ -48,6 +51,7 @@ class Examined:
     appearance: NDArray[np.void]
     preparation: Preparation
     skipped: tuple[Skipped, ...]
+    decoded: Mapping[str, NDArray[np.uint8]] = field(default_factory=dict)
 
     def features_of(self, rows: NDArray[np.intp]) -> NDArray[np.float16]:
         """Without a copy when `rows`, which ascend, have no gaps."""
@@ -102,6 +106,7 @@ def examine(
         appearance=rows["appearance"],
         preparation=preparation,
         skipped=tuple(skipped),
+        decoded=looker.decoded,
     )
 
 
@@ -123,6 +128,7 @@ def _check(cache: Cache, preparation: Preparation, photo: Photo) -> _Checked | S
 class _Looker:
     def __init__(self, cache: Cache, runtime: Runtime, preparation: Preparation) -> None:
         self._cache, self._runtime, self._preparation = cache, runtime, preparation
+        self.decoded: dict[str, NDArray[np.uint8]] = {}
         features = runtime.fingerprint
         self.row = np.dtype(
             [
@@ -147,6 +153,12 @@ class _Looker:
         if hashlib.sha256(data).digest() != item.digest:
             raise PhotoError("The file changed while it was being read.")
         pixels = decode(data, self._preparation)
+        if (
+            len(data) > LARGE_FILE_BYTES
+            and len(self.decoded) < MOST_KEPT
+            and pixels.nbytes < LARGEST_KEPT_BYTES
+        ):
+            self.decoded[item.photo.path] = pixels
         (features,) = self._runtime.look_at(pixels, FEATURES)
         pixel_hash = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()[:HASH_BYTES]
         return b"".join([features.tobytes(), appearance(pixels).tobytes(), pixel_hash])

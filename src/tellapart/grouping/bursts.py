@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from tellapart.grouping.linking import Groups, rows_by_value
 
-# The mean whitened cosine between two bursts' photos above which they are one. docs/trust.md has the trial.
-ALIKE = 0.23
+# The mean whitened cosine between two bursts' photos above which they are one. docs/trust.md says why.
+ALIKE = 0.21
 # A burst that took its whole class would leave nothing to learn the class from when it is held out.
 LARGEST_SHARE = 0.75
 # Photos are compared in blocks of about this many, which keeps the cost linear.

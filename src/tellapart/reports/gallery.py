@@ -19,14 +19,20 @@ SAMPLES = 16
 class Gallery:
     def __init__(self, examined: Examined, model: Model | None) -> None:
         self._photos = {photo.path: photo for photo in examined.photos}
-        self._preparation, self._model = examined.preparation, model
+        self._examined, self._model = examined, model
         self.samples: Sequence[tuple[str, str]] = [
             (photo.path, photo.label) for photo in _samples(examined.photos)
         ]
 
     def pixels(self, path: str) -> NDArray[np.uint8] | None:
+        if path in self._examined.decoded:
+            return self._examined.decoded[path]
         try:
-            return decode(self._photos[path].read(), self._preparation) if path in self._photos else None
+            return (
+                decode(self._photos[path].read(), self._examined.preparation)
+                if path in self._photos
+                else None
+            )
         except PhotoError:
             return None
 
