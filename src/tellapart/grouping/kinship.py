@@ -63,6 +63,6 @@ def _notes(sittings: Groups, bursts: Groups) -> Iterator[str]:
         )
     if sum(alike) > MANY_IN_BURSTS * len(bursts):
         yield (
-            f"{amount(sum(alike), 'photo')} look as if shot in {amount(len(alike), 'burst')}. "
-            "Cross-validation holds out whole bursts, so that they do not flatter the model."
+            f"{amount(sum(alike), 'photo')} closely resemble others, in {amount(len(alike), 'cluster')}. "
+            "Cross-validation holds out whole clusters, in case they were shot in bursts."
         )
