@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-import time
+import timeit
 from collections import Counter
 from pathlib import Path
 
@@ -17,22 +17,20 @@ from tellapart.model.runtime import Runtime, onnxruntime
 from tellapart.progress import quiet
 from tellapart.records.preparation import Crop
 
-RUNS, SQUARE = 100, 2048
+RUNS = 100
+# Rows, inner length and columns. The best of these is the machine's rate: a huge product waits on memory.
+SHAPES = [(256, 384, 1536), (256, 1536, 384), (512, 512, 512), (1024, 1024, 256), (2048, 2048, 2048)]
 
 
-def matrix_rate() -> float:
-    """Operations per second in one large int8 product."""
+def matrix_rate(rows: int, inner: int, columns: int) -> float:
+    """Operations per second in a bare int8 product."""
     graph, chance = Graph(), np.random.default_rng(0)
-    rows = graph.input("rows", np.uint8, [SQUARE, SQUARE])
-    product = graph.op("MatMulInteger", rows, chance.integers(-63, 64, (SQUARE, SQUARE), np.int8))
-    graph.output("product", product, np.int32, [SQUARE, SQUARE])
-    runtime, values = Runtime(graph.serialised()), chance.integers(0, 256, (SQUARE, SQUARE), np.uint8)
-    seconds = []
-    for _ in range(20):
-        started = time.perf_counter()
-        runtime.run({"rows": values}, "product")
-        seconds.append(time.perf_counter() - started)
-    return 2 * SQUARE**3 / min(seconds)
+    left = graph.input("left", np.uint8, [rows, inner])
+    product = graph.op("MatMulInteger", left, chance.integers(-63, 64, (inner, columns), np.int8))
+    graph.output("corner", graph.op("Gather", product, np.int64(0)), np.int32, [columns])
+    runtime, values = Runtime(graph.serialised()), chance.integers(0, 256, (rows, inner), np.uint8)
+    seconds = min(timeit.repeat(lambda: runtime.run({"left": values}, "corner"), number=1, repeat=RUNS))
+    return 2 * rows * inner * columns / seconds
 
 
 def milliseconds_by_operator(graph: bytes) -> Counter[str]:
@@ -60,7 +58,8 @@ def main() -> None:
         for tensor in backbone.graph.to_model().graph.initializer
         if tensor.data_type == tensor.INT8
     )
-    operations, rate = 2 * int8_weights * (backbone.prefix + backbone.grid**2), matrix_rate()
+    operations = 2 * int8_weights * (backbone.prefix + backbone.grid**2)
+    rate = max(matrix_rate(*shape) for shape in SHAPES)
     spent = milliseconds_by_operator(backbone.graph.serialised())
     print(
         f"{operations / 1e9:.1f} billion int8 operations a photo take {1000 * operations / rate:.1f} ms",

@@ -71,6 +71,7 @@ def measure(folder: Path, others: list[Path]) -> dict[str, float | None]:
         "Withheld class unfamiliar": withheld_share(folder),
         "Hide hottest": mean(hottest),
         "Hide random": mean(at_random),
+        "Hottest hurts more": np.greater(hottest, at_random).mean(),
     }
 
 
