@@ -58,6 +58,7 @@ def measure(folder: Path, others: list[Path]) -> dict[str, float | None]:
     hottest, at_random = zip(
         *in_parallel(lambda p: drops(model, p), sample(folder, EXPLAINED_PHOTOS)), strict=True
     )
+    unequal = [hot > other for hot, other in zip(hottest, at_random, strict=True) if hot != other]
     return {
         "Promised": trained.score.accuracy,
         "Real": real.accuracy,
@@ -71,7 +72,7 @@ def measure(folder: Path, others: list[Path]) -> dict[str, float | None]:
         "Withheld class unfamiliar": withheld_share(folder),
         "Hide hottest": mean(hottest),
         "Hide random": mean(at_random),
-        "Hottest hurts more": np.greater(hottest, at_random).mean(),
+        "Hottest hurts more": mean(unequal) if unequal else None,
     }
 
 
