@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from drawn import soil_picture
@@ -70,7 +72,28 @@ def test_the_rest_of_the_family_equals_timm(timm, name):
     np.testing.assert_allclose(features(weights, 56, picture, int8=False), expected, atol=0.01, rtol=0.002)
 
 
-def test_int8_stays_close_to_float(weights):
+def test_one_huge_token_does_not_wipe_out_the_others():
+    chance = np.random.default_rng(0)
+    tokens, weight = chance.normal(size=(1, 20, 64)).astype(np.float32), chance.normal(size=(64, 8))
+    tokens[0, 0, 5], tokens[0, 1] = 700, 0
+    graph = Graph()
+    product = graph.int8_linear_by_row(graph.input("tokens", np.float32, [1, 20, 64]), weight, np.ones(8))
+    graph.output("product", product, np.float32, [1, 20, 8])
+    [result] = Runtime(graph.serialised()).run({"tokens": tokens}, "product")
+    np.testing.assert_allclose(result[0, 1:], tokens[0, 1:] @ weight + 1, atol=0.5)
+
+
+def test_weights_that_are_not_known_to_be_tame_get_a_scale_for_each_token(weights):
+    def row_scales(name):
+        nodes = assemble(replace(weights, name=name), 224, Crop()).graph.to_model().graph.node
+        return sum(node.op_type == "ReduceMax" for node in nodes)
+
+    assert [row_scales(name) for name in ("dinov2-small", "dinov2-base", "local weights")] == [0, 12, 12]
+
+
+@pytest.mark.parametrize("name", ["dinov2-small", "local weights"])
+def test_int8_stays_close_to_float(weights, name):
+    weights = replace(weights, name=name)
     exact, rounded = (features(weights, 224, soil_picture("gravel", 0), int8) for int8 in (False, True))
     cosines = (exact * rounded).sum(-1) / np.linalg.norm(exact, axis=-1) / np.linalg.norm(rounded, axis=-1)
     assert 0.98 < cosines.min() < 0.99999

@@ -16,6 +16,9 @@ from tellapart.records.preparation import Crop
 
 TAPS = 4
 HEAD_WIDTH = 64
+# The base model drives a few tokens' hidden values 20 times higher than the rest, which ruins one int8 scale
+# for all tokens. Only weights that are known not to do so are spared the slower scale for each token.
+WITHOUT_OUTLIERS = {"dinov2-small"}
 IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 
@@ -35,7 +38,9 @@ class _Transformer:
         self.weights = weights
         self.tensors = tensors = weights.tensors
         self.graph = Graph()
-        self.linear = self.graph.int8_linear if int8 else self.graph.linear
+        self.linear = self.hidden_linear = self.graph.int8_linear if int8 else self.graph.linear
+        if int8 and weights.name not in WITHOUT_OUTLIERS:
+            self.hidden_linear = self.graph.int8_linear_by_row
         self.width, _, self.patch, _ = tensors["patch_embed.proj.weight"].shape
         self.depth = sum(name.endswith(".norm1.weight") for name in tensors)
         self.prefix = 1 + (tensors["reg_token"].shape[1] if "reg_token" in tensors else 0)
@@ -79,7 +84,7 @@ class _Transformer:
         query, key, value = self._project(normed, f"{block}.attn.qkv", parts=3)
         heads = self.width // HEAD_WIDTH
         mixed = self.graph.op("Attention", query, key, value, q_num_heads=heads, kv_num_heads=heads)
-        return self._scaled_projection(mixed, f"{block}.attn.proj", f"{block}.ls1")
+        return self.linear(mixed, *self._scaled_layer(f"{block}.attn.proj", f"{block}.ls1"))
 
     def _feed_forward(self, tokens: str, block: str) -> str:
         op = self.graph.op
@@ -90,7 +95,7 @@ class _Transformer:
         else:  # the giant's SwiGLU
             gate, value = self._project(normed, first, parts=2)
             hidden = op("Mul", op("Mul", gate, op("Sigmoid", gate)), value)
-        return self._scaled_projection(hidden, second, f"{block}.ls2")
+        return self.hidden_linear(hidden, *self._scaled_layer(second, f"{block}.ls2"))
 
     def _pool(self, taps: tuple[str, ...], grid: int) -> None:
         pooling = np.zeros((2, self.prefix + grid * grid), np.float32)
@@ -107,10 +112,10 @@ class _Transformer:
         weights, biases = (np.split(tensor, parts) for tensor in self._layer(layer))
         return [self.linear(tokens, weight.T, bias) for weight, bias in zip(weights, biases, strict=True)]
 
-    def _scaled_projection(self, tokens: str, layer: str, layer_scale: str) -> str:
+    def _scaled_layer(self, layer: str, layer_scale: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         weight, bias = self._layer(layer)
         gamma = self.tensors[f"{layer_scale}.gamma"]
-        return self.linear(tokens, weight.T * gamma, bias * gamma)
+        return weight.T * gamma, bias * gamma
 
     def _layer(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         return self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]

@@ -71,6 +71,12 @@ class Graph:
         rounded = np.rint(weight / scale).astype(np.int8)
         return self.op("DynamicQuantizeMatMul", tensor, rounded, scale, OMITTED, bias, domain=RUNTIME_DOMAIN)
 
+    def int8_linear_by_row(self, tensor: str, weight: NDArray[Any], bias: NDArray[Any]) -> str:
+        """As `int8_linear`, with a scale for each row, so that a huge row cannot round others to zero."""
+        peaks = self.op("Add", self.op("ReduceMax", self.op("Abs", tensor), ints(-1)), np.float32(1e-6))
+        product = self.int8_linear(self.op("Div", tensor, peaks), weight, np.zeros_like(bias))
+        return self.op("Add", self.op("Mul", product, peaks), bias)
+
     def to_model(self) -> ModelProto:
         model = helper.make_model(
             helper.make_graph(self._nodes, "tellapart", self._inputs, self._outputs),
