@@ -58,6 +58,13 @@ def test_the_model_remembers_a_renamed_class(soil, here):
     ]
 
 
+def test_swapped_names_are_not_guessed_but_pointed_out(soil, here):
+    swap = {"silt": "sand", "sand": "silt"}
+    model = tellapart.train(soil, rename=swap, report=False).model
+    assert 'Training renamed "sand" to "silt"' in " ".join(tellapart.evaluate(model, soil).notes)
+    assert tellapart.evaluate(model, soil, rename=swap).score.accuracy == 1
+
+
 def test_classes_on_different_scales_are_a_shortcut(here):
     for (kind, gain), seed in product({"sand": 15, "silt": 257}.items(), range(12)):
         (here / "data" / kind).mkdir(parents=True, exist_ok=True)

@@ -20,9 +20,7 @@ from tellapart.wording import amount, listed
 def in_models_terms(dataset: Dataset, card: Card) -> tuple[Dataset, Split]:
     """The photos under the model's class names, and the split to score. Data without splits is all `test`."""
     split = scoring_split(dataset.photos)
-    renamed = {name: card.renamed[old] for name, old in match_classes(dataset.classes, card.renamed).items()}
-    names = match_classes(dataset.classes, card.classes)
-    names = {name: new for name, new in renamed.items() if new in card.classes} | names
+    names, notes = _class_names(dataset, card)
     photos = tuple(
         replace(photo, label=names[photo.label], split=photo.split if split else "test")
         for photo in dataset.photos
@@ -35,11 +33,8 @@ def in_models_terms(dataset: Dataset, card: Card) -> tuple[Dataset, Split]:
         )
     strangers = [photo for photo in dataset.photos if photo.label not in names]
     skipped = tuple(Skipped(photo.path, f'The model has no class "{photo.label}".') for photo in strangers)
-    notes = (
-        [f"Only the {split} split is scored."]
-        if any(photo.split != split for photo in photos) and split
-        else []
-    )
+    if split and any(photo.split != split for photo in photos):
+        notes.append(f"Only the {split} split is scored.")
     if strangers:
         unknown = listed(name for name in dataset.classes if name not in names)
         notes.append(
@@ -49,6 +44,22 @@ def in_models_terms(dataset: Dataset, card: Card) -> tuple[Dataset, Split]:
     classes = tuple(name for name in card.classes if name in names.values())
     known = Dataset(dataset.name, classes, photos, dataset.skipped + skipped, (*dataset.notes, *notes))
     return known, split or "test"
+
+
+def _class_names(dataset: Dataset, card: Card) -> tuple[dict[str, str], list[str]]:
+    """Each of the data's classes that the model knows, by its own name or as training renamed it."""
+    names, notes = match_classes(dataset.classes, card.classes), []
+    for name, old in match_classes(dataset.classes, card.renamed).items():
+        for new in match_classes([card.renamed[old]], card.classes).values():
+            if name not in names:
+                names[name] = new
+                notes.append(f'"{name}" is scored as "{new}", as in training.')
+            elif names[name] != new and not dataset.renamed:
+                notes.append(
+                    f'Training renamed "{name}" to "{new}". If this data has the old names, '
+                    "give the same --rename again."
+                )
+    return names, notes
 
 
 def trial_subset(dataset: Dataset, split: Split, limit: int, seed: int) -> Dataset:
