@@ -5,8 +5,8 @@ import numpy as np
 from tellapart.backbones.examining import Examined
 from tellapart.grouping.alignment import OUTLINE, outlines
 from tellapart.grouping.batches import in_batches
-from tellapart.grouping.linking import Groups, numbered
-from tellapart.grouping.matching import Pairs, confirmed
+from tellapart.grouping.linking import Groups, linked, numbered
+from tellapart.grouping.matching import confirmed
 from tellapart.grouping.neighbours import nearest_pairs, signatures
 
 # Each round at least halves the number of groups that the copies of one photo are spread over.
@@ -39,16 +39,6 @@ def _near_copies(examined: Examined, rows: Groups) -> Groups:
         links = np.searchsorted(rows, confirmed(proposed, examined.appearance, shapes, lossy))
         if not len(links):
             break
-        groups = _linked(groups, links)
+        groups = linked(groups, links)
         asking = np.unique(groups[links])
-    return groups
-
-
-def _linked(groups: Groups, links: Pairs) -> Groups:
-    """`groups` with the two ends of every link in one group, which takes the number of its first photo."""
-    groups = groups.copy()
-    while (np.ptp(ends := groups[links], axis=1) > 0).any():
-        np.minimum.at(groups, ends.max(axis=1), ends.min(axis=1))
-        while ((further := groups[groups]) != groups).any():
-            groups = further
     return groups

@@ -17,18 +17,19 @@ def numbered(keys: Iterable[Hashable | None]) -> Groups:
 
 def joined(*groupings: Groups) -> Groups:
     """The finest groups that keep together whatever any of `groupings` keeps together."""
-    parents = list(range(len(groupings[0])))
+    rows = np.arange(len(groupings[0]))
+    links = [np.column_stack([rows, numbered(grouping.tolist())]) for grouping in groupings]
+    return linked(rows, np.concatenate(links))
 
-    def root(row: int) -> int:
-        while parents[row] != row:
-            parents[row] = parents[parents[row]]
-            row = parents[row]
-        return row
 
-    for grouping in groupings:
-        for row, first in enumerate(numbered(grouping.tolist()).tolist()):
-            parents[root(row)] = root(first)
-    return numbered(root(row) for row in range(len(parents)))
+def linked(groups: Groups, links: NDArray[np.intp]) -> Groups:
+    """`groups` with the two ends of every link in one group, which takes the number of its first photo."""
+    groups = groups.copy()
+    while (np.ptp(ends := groups[links], axis=1) > 0).any():
+        np.minimum.at(groups, ends.max(axis=1), ends.min(axis=1))
+        while ((further := groups[groups]) != groups).any():
+            groups = further
+    return groups
 
 
 def rows_by_value(values: NDArray[np.intp]) -> list[NDArray[np.intp]]:
