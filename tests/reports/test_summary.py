@@ -7,7 +7,7 @@ from reports.results import audit, curve, finding, narrowed, training
 
 from tellapart.records.card import Trust
 from tellapart.records.finding import FindingKind
-from tellapart.records.results import Evaluation
+from tellapart.records.results import CurvePoint, Evaluation
 from tellapart.records.score import VerdictCounts
 from tellapart.records.skipped import Skipped
 from tellapart.reports.summary import f1_in_words, more_photos_help, summary
@@ -115,6 +115,10 @@ def test_names_cannot_flood_or_steer_a_terminal():
 )
 def test_more_photos_help_while_the_curve_rises_by_more_than_luck(accuracies, helps):
     assert more_photos_help(training(learning_curve=curve(*accuracies))) is helps
+
+
+def test_a_perfect_curve_on_a_handful_of_photos_proves_nothing():
+    assert more_photos_help(training(learning_curve=(CurvePoint(4, 1.0), CurvePoint(6, 1.0)))) is None
 
 
 def test_f1_in_words_agrees_with_the_printed_figure():

@@ -41,8 +41,9 @@ def more_photos_help(result: Training) -> bool | None:
     if len(result.learning_curve) < 2:
         return None
     before, last = result.learning_curve[-2:]
+    if_flat = False if last.photos >= FEW_PHOTOS and min(result.card.photos) >= FEW_IN_A_CLASS else None
     if last.accuracy >= NO_ROOM_ABOVE:
-        return False
+        return if_flat
     if _is_guessing(result.score):
         return None
     gain = last.accuracy - before.accuracy
@@ -50,7 +51,7 @@ def more_photos_help(result: Training) -> bool | None:
     # A gain of a photo or two is luck. Near 100%, a small gain can still remove many of the mistakes.
     if gain * last.photos >= 2 and per_doubling >= min(0.02, 0.2 * (1 - before.accuracy)):
         return True
-    return False if last.photos >= FEW_PHOTOS and min(result.card.photos) >= FEW_IN_A_CLASS else None
+    return if_flat
 
 
 def _is_guessing(score: Score) -> bool:
