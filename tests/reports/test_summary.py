@@ -10,7 +10,8 @@ from tellapart.records.finding import FindingKind
 from tellapart.records.results import CurvePoint, Evaluation
 from tellapart.records.score import VerdictCounts
 from tellapart.records.skipped import Skipped
-from tellapart.reports.summary import f1_in_words, more_photos_help, summary
+from tellapart.reports.advice import f1_in_words, more_photos_help
+from tellapart.reports.summary import summary
 from tellapart.wording import percent
 
 WEAK_SILT = {("clay", "clay"): 200, ("silt", "silt"): 30, ("silt", "clay"): 20, ("sand", "sand"): 50}

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from tellapart.records.card import Epoch
 from tellapart.records.results import Training
+from tellapart.reports.advice import more_photos_help
 from tellapart.reports.page.charts import Axis, Chart, Point, percent_axis, round_ticks
 from tellapart.reports.page.markup import Content, Html, note, tag
-from tellapart.reports.summary import more_photos_help
 from tellapart.wording import amount, percent
 
 MOST_POINTS = 400

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from tellapart.records.score import ClassScore, Interval, Score, ScoredOn
+from tellapart.reports.advice import f1_in_words
 from tellapart.reports.page.charts import range_bar
 from tellapart.reports.page.markup import Content, Html, and_more, folded, name, note, table, tag
-from tellapart.reports.summary import f1_in_words
 from tellapart.wording import amount, percent, percent_range, series
 
 OPEN_ROWS, MOST_ROWS = 12, 300

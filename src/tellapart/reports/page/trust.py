@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from tellapart.records.prediction import Verdict
 from tellapart.records.results import Evaluation
 from tellapart.records.score import Score
+from tellapart.reports.advice import sure_falls_short
 from tellapart.reports.page.charts import Axis, Chart, round_ticks
 from tellapart.reports.page.markup import Content, note, prose, table, tag
-from tellapart.reports.summary import sure_falls_short
 from tellapart.wording import amount, percent
 
 
