@@ -15,6 +15,7 @@ from tellapart.datasets.synthetic import draw_soil
 from tellapart.model.graph import Graph
 from tellapart.model.runtime import Runtime, onnxruntime
 from tellapart.progress import quiet
+from tellapart.records.framing import Framing
 from tellapart.records.preparation import Crop
 
 RUNS = 100
@@ -52,13 +53,13 @@ def milliseconds_by_operator(graph: bytes) -> Counter[str]:
 
 
 def main() -> None:
-    backbone = assemble(load_weights("dinov2-small", quiet), 224, Crop())
+    backbone = assemble(load_weights("dinov2-small", quiet), Framing(224, 224), Crop())
     int8_weights = sum(
         np.prod(tensor.dims)
         for tensor in backbone.graph.to_model().graph.initializer
         if tensor.data_type == tensor.INT8
     )
-    operations = 2 * int8_weights * (backbone.prefix + backbone.grid**2)
+    operations = 2 * int8_weights * (backbone.prefix + backbone.grid[0] * backbone.grid[1])
     rate = max(matrix_rate(*shape) for shape in SHAPES)
     spent = milliseconds_by_operator(backbone.graph.serialised())
     print(

@@ -30,18 +30,19 @@ def main() -> None:
     from tellapart.datasets.synthetic import draw_soil
     from tellapart.model import graph as graph_module
     from tellapart.progress import quiet
+    from tellapart.records.framing import Framing
     from tellapart.records.preparation import Crop
 
     weights = load_weights("dinov2-small", quiet)
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "graph.onnx")
         np.save(file.with_name("photo.npy"), np.asarray(draw_soil("gravel", 0)))
-        file.write_bytes(assemble(weights, SIDE, Crop(), int8=False).graph.serialised())
+        file.write_bytes(assemble(weights, Framing(SIDE, SIDE), Crop(), int8=False).graph.serialised())
         exact = features(file)
         print_header("Weights within", "Cosine to float, this processor", "Without VNNI")
         for limit in (graph_module.WEIGHT_LIMIT, 127):
             graph_module.WEIGHT_LIMIT = limit
-            file.write_bytes(assemble(weights, SIDE, Crop()).graph.serialised())
+            file.write_bytes(assemble(weights, Framing(SIDE, SIDE), Crop()).graph.serialised())
             emulated = run("valgrind", "--tool=none", sys.executable, __file__, file).output
             print_row(
                 f"±{limit}", cosine(exact, features(file)), cosine(exact, np.array(emulated.split(), float))

@@ -18,14 +18,20 @@ from tellapart.version import VERSION
 if TYPE_CHECKING:
     from tellapart.api.auditing import audit as audit
     from tellapart.api.caching import cache as cache
+    from tellapart.api.collecting import collect as collect
+    from tellapart.api.composing import compose as compose
     from tellapart.api.demonstrating import demo as demo
     from tellapart.api.evaluating import evaluate as evaluate
     from tellapart.api.explaining import explain as explain
     from tellapart.api.predicting import info as info
     from tellapart.api.predicting import predict as predict
+    from tellapart.api.recipes import recipes as recipes
+    from tellapart.api.tiling import tiles as tiles
     from tellapart.api.training import train as train
     from tellapart.model.model import Model as Model
     from tellapart.model.model import load as load
+    from tellapart.records.collection import Collection as Collection
+    from tellapart.records.composition import Composition as Composition
     from tellapart.records.prediction import Explanation as Explanation
     from tellapart.records.prediction import Failure as Failure
     from tellapart.records.prediction import Prediction as Prediction
@@ -43,6 +49,12 @@ _HOMES = {
     "info": "api.predicting",
     "predict": "api.predicting",
     "train": "api.training",
+    "collect": "api.collecting",
+    "compose": "api.composing",
+    "tiles": "api.tiling",
+    "recipes": "api.recipes",
+    "Collection": "records.collection",
+    "Composition": "records.composition",
     "load": "model.model",
     "Model": "model.model",
     "Explanation": "records.prediction",

@@ -13,6 +13,7 @@ from tellapart.errors import ModelError
 from tellapart.model.graph import Graph
 from tellapart.model.runtime import Runtime
 from tellapart.progress import quiet
+from tellapart.records.framing import Framing
 from tellapart.records.preparation import Crop
 
 
@@ -27,7 +28,7 @@ def timm():
 
 
 def features(weights, side, picture, int8):
-    runtime = Runtime(assemble(weights, side, Crop(), int8=int8).graph.serialised())
+    runtime = Runtime(assemble(weights, Framing(side, side), Crop(), int8=int8).graph.serialised())
     return runtime.look_at(np.asarray(picture), "features")[0].astype(np.float32)
 
 
@@ -85,7 +86,7 @@ def test_one_huge_token_does_not_wipe_out_the_others():
 
 def test_weights_that_are_not_known_to_be_tame_get_a_scale_for_each_token(weights):
     def row_scales(name):
-        nodes = assemble(replace(weights, name=name), 224, Crop()).graph.to_model().graph.node
+        nodes = assemble(replace(weights, name=name), Framing(224, 224), Crop()).graph.to_model().graph.node
         return sum(node.op_type == "ReduceMax" for node in nodes)
 
     assert [row_scales(name) for name in ("dinov2-small", "dinov2-base", "local weights")] == [0, 12, 12]
@@ -100,7 +101,9 @@ def test_int8_stays_close_to_float(weights, name):
 
 
 def test_no_pair_of_int8_products_can_overflow_16_bits(weights):
-    constants = map(numpy_helper.to_array, assemble(weights, 224, Crop()).graph.to_model().graph.initializer)
+    constants = map(
+        numpy_helper.to_array, assemble(weights, Framing(224, 224), Crop()).graph.to_model().graph.initializer
+    )
     peaks = [int(np.abs(constant).max()) for constant in constants if constant.dtype == np.int8]
     assert len(peaks) == 12 * 6
     assert 2 * 255 * max(peaks) < 2**15
@@ -125,4 +128,4 @@ def test_the_graph_resizes_like_pillow_with_antialiasing(shape):
 
 def test_weights_of_another_architecture_are_refused():
     with pytest.raises(ModelError, match="not a DINOv2"):
-        assemble(Weights("resnet", "", {"conv1.weight": np.zeros(3, np.float32)}), 224, Crop())
+        assemble(Weights("resnet", "", {"conv1.weight": np.zeros(3, np.float32)}), Framing(224, 224), Crop())

@@ -65,7 +65,7 @@ def test_the_file_is_valid_onnx_with_fixed_names_and_no_path(trained, soil):
 def test_info_shows_the_card(run, trained):
     card = json.loads(run("info", trained.model, "--json").stdout)
     assert (card["format"], card["licence"], card["photos"]) == (1, "Apache-2.0", [14, 14, 14])
-    assert "dinov2-small at 224 pixels" in run("info", trained.model).stdout
+    assert "dinov2-small at 224 x 224 pixels" in run("info", trained.model).stdout
 
 
 def test_a_model_of_format_1_opens_whole_and_answers_as_it_did():

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tellapart.api.backbones import examine_afresh
 from tellapart.api.steps import (
-    examine_afresh,
     parse_crop,
     tell,
     working_on,
@@ -36,6 +36,7 @@ def audit(
     data: PathLike,
     *,
     backbone: str = Recipe().backbone,
+    device: str | None = None,
     seed: int = Recipe().seed,
     crop_top: str | int | None = None,
     crop_bottom: str | int | None = None,
@@ -45,6 +46,7 @@ def audit(
     group: str | None = None,
     image_column: str | None = None,
     label_column: str | None = None,
+    checksum: str | None = None,
     report: PathLike | bool = True,
     on_progress: OnProgress = quiet,
 ) -> Audit:
@@ -54,10 +56,10 @@ def audit(
     """
     command = command_line(audit, locals())
     recipe, crop = Recipe(backbone, seed=seed), parse_crop(crop_top, crop_bottom, crop_left, crop_right)
-    with working_on(data, rename, group, image_column, label_column, on_progress) as dataset:
+    with working_on(data, rename, group, image_column, label_column, checksum, on_progress) as dataset:
         page, _ = report_outputs(report, Path(f"{dataset.name}-audit.html"))
         tell(layout_sentences(dataset), on_progress)
-        examined = examine_afresh(dataset, recipe, crop, on_progress)[1]
+        examined = examine_afresh(dataset, recipe, crop, device, on_progress)[1]
         notes = range_notes(examined.facts, examined.preparation.value_range)
         tell(notes, on_progress)
         on_progress(Progress("Comparing photos"))

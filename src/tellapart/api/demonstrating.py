@@ -33,6 +33,6 @@ def demo(*, to: PathLike = "tellapart-demo", on_progress: OnProgress = quiet) ->
 
     with working_on(data) as dataset:
         training = train_on(
-            replace(dataset, synthetic=True), Recipe(), Crop(), to, True, None, command, on_progress
+            replace(dataset, synthetic=True), Recipe(), Crop(), None, to, True, None, command, on_progress
         )
     return Demo(training, predict(training.model, new))

@@ -33,6 +33,7 @@ def evaluate(
     group: str | None = None,
     image_column: str | None = None,
     label_column: str | None = None,
+    checksum: str | None = None,
     report: PathLike | bool = True,
     csv: PathLike | None = None,
     on_progress: OnProgress = quiet,
@@ -44,7 +45,7 @@ def evaluate(
     command = command_line(evaluate, locals())
     loaded = load(model)
     page, sheet = report_outputs(report, Path(f"{Path(model).stem}-evaluation.html"), csv)
-    with working_on(data, rename, group, image_column, label_column, on_progress) as whole:
+    with working_on(data, rename, group, image_column, label_column, checksum, on_progress) as whole:
         dataset, split = in_models_terms(whole, loaded.card)
         if test_limit is not None:
             dataset = trial_subset(dataset, split, test_limit, seed)

@@ -1,6 +1,6 @@
 """Steps that several verbs share."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -8,23 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from tellapart.backbones.backbone import Backbone
-from tellapart.backbones.dinov2 import assemble
-from tellapart.backbones.examining import Examined, examine
-from tellapart.backbones.weights import load_weights
+from tellapart.backbones.examining import Examined
 from tellapart.datasets.dataset import Dataset
 from tellapart.datasets.reading import open_dataset
+from tellapart.datasets.tiles import with_tiles
 from tellapart.grouping.kinship import find_kinship
 from tellapart.grouping.linking import Groups
 from tellapart.grouping.roles import Roles, labels_of
 from tellapart.model.answers import Answers
 from tellapart.model.model import Model
-from tellapart.model.runtime import Runtime
 from tellapart.outputs import Output
 from tellapart.places import PathLike
 from tellapart.progress import Note, OnProgress, Progress, quiet
-from tellapart.records.preparation import Crop, Margin, Preparation
-from tellapart.records.recipe import Recipe
+from tellapart.records.preparation import Crop, Margin
 from tellapart.records.results import Audit, Evaluation, ScoredPhoto
 from tellapart.records.score import Score
 from tellapart.reports.gallery import Gallery
@@ -39,6 +35,7 @@ def working_on(
     group: str | None = None,
     image_column: str | None = None,
     label_column: str | None = None,
+    checksum: str | None = None,
     on_progress: OnProgress = quiet,
 ) -> Iterator[Dataset]:
     """Opens the data. Meanwhile BLAS gets one thread: its own threads crawl when one core is busy."""
@@ -48,10 +45,11 @@ def working_on(
         group=group,
         image_column=image_column,
         label_column=label_column,
+        checksum=checksum,
         on_progress=on_progress,
     )
     with threadpool_limits(1, "blas"), opening as dataset:
-        yield replace(dataset, renamed=dict(rename or {}))
+        yield replace(with_tiles(dataset), renamed=dict(rename or {}))
 
 
 def tell(sentences: Iterable[str], on_progress: OnProgress) -> None:
@@ -61,16 +59,6 @@ def tell(sentences: Iterable[str], on_progress: OnProgress) -> None:
 
 def parse_crop(*top_bottom_left_right: str | int | None) -> Crop:
     return Crop(*(Margin.parse(0 if side is None else side) for side in top_bottom_left_right))
-
-
-def examine_afresh(
-    dataset: Dataset, recipe: Recipe, crop: Crop, on_progress: OnProgress
-) -> tuple[Backbone, Examined]:
-    """For data that has no model yet."""
-    backbone = assemble(load_weights(recipe.backbone, on_progress), recipe.size, crop)
-    runtime = Runtime(backbone.graph.serialised())
-    preparation = Preparation(backbone.side, crop)
-    return backbone, examine(dataset.photos, runtime, preparation, on_progress, fit_value_range=True)
 
 
 def score_model(model: Model, examined: Examined, roles: Roles, copies: Groups) -> tuple[Answers, Score]:
@@ -98,6 +86,7 @@ def write_reports(
     page: Output | None,
     sheet: Output | None,
     on_progress: OnProgress,
+    augmented: Sequence[Sequence[NDArray[np.uint8]]] = (),
 ) -> None:
     if sheet and isinstance(result, Evaluation):
         sheet.write(encoded(scored_lines(result.scored)))
@@ -105,4 +94,5 @@ def write_reports(
         from tellapart.reports.page.rendering import render_page
 
         on_progress(Progress("Writing the report"))
-        page.write([render_page(result, Gallery(examined, model)).encode(errors="backslashreplace")])
+        gallery = Gallery(examined, model)
+        page.write([render_page(result, gallery, augmented).encode(errors="backslashreplace")])

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
+from tellapart.api.backbones import examine_afresh
+from tellapart.api.frozen import teach_head
+from tellapart.api.recipes import chosen_network
 from tellapart.api.steps import (
-    examine_afresh,
     parse_crop,
     score_model,
     scored_photos,
@@ -15,33 +15,21 @@ from tellapart.api.steps import (
     write_reports,
 )
 from tellapart.auditing.findings import find_problems
-from tellapart.auditing.suspects import Opinions
-from tellapart.backbones.backbone import Backbone
-from tellapart.backbones.examining import Examined
 from tellapart.datasets.dataset import Dataset
 from tellapart.datasets.subsets import limited
-from tellapart.grouping.copies import find_copies
-from tellapart.grouping.kinship import find_kinship
-from tellapart.grouping.linking import Groups
-from tellapart.grouping.recognition import hashes_to_keep
-from tellapart.grouping.roles import Roles, assign_roles, labels_of, learnable_classes
-from tellapart.learning.assembly import finished_graph
-from tellapart.learning.lesson import Lesson, learn
+from tellapart.grouping.roles import learnable_classes
 from tellapart.model.metadata import with_card
 from tellapart.model.model import Model
 from tellapart.model.saving import ModelOutput
-from tellapart.photos.ranges import range_notes
+from tellapart.networks.requirement import require_torch
 from tellapart.places import PathLike
-from tellapart.progress import OnProgress, Progress, quiet
-from tellapart.records.card import FORMAT, Card
+from tellapart.progress import OnProgress, quiet
 from tellapart.records.preparation import Crop
 from tellapart.records.recipe import Recipe
 from tellapart.records.results import Training
 from tellapart.reports.command import command_line
 from tellapart.reports.files import report_outputs
 from tellapart.reports.layout import class_counts, layout_sentences
-from tellapart.scoring.score import score
-from tellapart.version import VERSION
 
 
 def train(
@@ -49,7 +37,23 @@ def train(
     output: PathLike | None = None,
     *,
     backbone: str = Recipe().backbone,
-    size: int = Recipe().size,
+    time: str | float | None = None,
+    compose: bool = False,
+    recipe: PathLike | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    optimizer: str | None = None,
+    lr: float | None = None,
+    steps_per_epoch: int | None = None,
+    validation_split: float | None = None,
+    conv_layers: int | None = None,
+    dense_layers: int | None = None,
+    width: int | None = None,
+    augment: bool = True,
+    colour: float | None = None,
+    keep: str | None = None,
+    device: str | None = None,
+    size: int | None = None,
     sure: float = Recipe().sure,
     seed: int = Recipe().seed,
     limit: int | None = None,
@@ -62,6 +66,7 @@ def train(
     group: str | None = None,
     image_column: str | None = None,
     label_column: str | None = None,
+    checksum: str | None = None,
     report: PathLike | bool = True,
     csv: PathLike | None = None,
     on_progress: OnProgress = quiet,
@@ -71,17 +76,35 @@ def train(
     The options are those of `tellapart train`. `report` is a path, True for NAME.html, or False for none.
     """
     command = command_line(train, locals())
-    recipe = Recipe(backbone, size, sure, seed)
+    network = chosen_network(
+        recipe,
+        size,
+        epochs=epochs,
+        batch_size=batch_size,
+        optimizer=optimizer,
+        lr=lr,
+        steps_per_epoch=steps_per_epoch,
+        validation_split=validation_split,
+        conv_layers=conv_layers,
+        dense_layers=dense_layers,
+        width=width,
+        augment=augment,
+        colour=colour,
+        keep=keep,
+    )
+    size = network.size if network else Recipe().size if size is None else size
+    choices = Recipe("none" if network else backbone, size, sure, seed, None, compose, network)
     crop = parse_crop(crop_top, crop_bottom, crop_left, crop_right)
-    with working_on(data, rename, group, image_column, label_column, on_progress) as whole:
-        dataset = limited(whole, limit, test_limit, recipe.seed)
-        return train_on(dataset, recipe, crop, output, report, csv, command, on_progress)
+    with working_on(data, rename, group, image_column, label_column, checksum, on_progress) as whole:
+        dataset = limited(whole, limit, test_limit, choices.seed)
+        return train_on(dataset, choices, crop, device, output, report, csv, command, on_progress)
 
 
 def train_on(
     dataset: Dataset,
     recipe: Recipe,
     crop: Crop,
+    device: str | None,
     output: PathLike | None,
     report: PathLike | bool,
     csv: PathLike | None,
@@ -92,32 +115,21 @@ def train_on(
     target = ModelOutput.checked(output, dataset.name)
     page, sheet = report_outputs(report, target.current.path.with_suffix(".html"), csv, target.current.path)
     tell(layout_sentences(dataset), on_progress)
-    backbone, examined = examine_afresh(dataset, recipe, crop, on_progress)
+    if recipe.network:
+        require_torch("--recipe")
+        from tellapart.api.scratch import teach_from_scratch
 
-    on_progress(Progress("Learning"))
-    copies = find_copies(examined)
-    roles = assign_roles(dataset, examined, copies)
-    is_cross_validated = roles.on == "cross-validation"
-    labels = labels_of(examined, roles.learning, roles.classes)
-    kinship = find_kinship(examined, roles.learning, labels, copies)
-    notes = (*range_notes(examined.facts, examined.preparation.value_range), *roles.notes, *kinship.notes)
-    tell(notes, on_progress)
-    features = examined.features_of(roles.learning)
-    lesson = learn(features, labels, roles.classes, kinship.dependence, recipe, nested=is_cross_validated)
-
-    graph = finished_graph(backbone, lesson)
-    card = _card(dataset, examined, roles, copies, recipe, backbone, lesson)
-    model = Model(with_card(graph, card), str(target.current.path))
-    if is_cross_validated:
-        answers, unverified = lesson.held_out, [roles.classes[label] for label in kinship.lone_classes]
-        outcome = score(answers, labels, kinship.dependence, roles.on, unverified)
+        taught = teach_from_scratch(dataset, recipe, crop, device, on_progress)
     else:
-        answers, outcome = score_model(model, examined, roles, copies)
-    card = replace(card, score=outcome)
+        backbone, examined = examine_afresh(dataset, recipe, crop, device, on_progress)
+        taught = teach_head(dataset, backbone, examined, recipe, on_progress)
 
-    opinions = Opinions(roles.learning, roles.classes, lesson.held_out.probabilities)
-    findings = find_problems(examined, copies, opinions)
-    previous = target.write(with_card(graph, card))
+    examined, roles = taught.examined, taught.roles
+    model = Model(with_card(taught.graph, taught.card), str(target.current.path))
+    answers, outcome = taught.cross_validated or score_model(model, examined, roles, taught.copies)
+    card = replace(taught.card, score=outcome)
+    findings = find_problems(examined, taught.copies, taught.opinions)
+    previous = target.write(with_card(taught.graph, card))
     result = Training(
         name=dataset.name,
         classes=roles.classes,
@@ -125,7 +137,7 @@ def train_on(
         skipped=dataset.skipped + examined.skipped,
         counts=class_counts(dataset.classes, examined.photos),
         findings=findings,
-        notes=dataset.notes + notes,
+        notes=dataset.notes + taught.notes,
         command=command,
         report=str(page.path) if page else None,
         model=str(target.current.path),
@@ -133,34 +145,8 @@ def train_on(
         left_out=roles.left_out,
         card=card,
         scored=scored_photos(examined, roles.scoring, answers),
-        learning_curve=lesson.curve,
+        learning_curve=taught.curve,
         previous=previous,
     )
-    write_reports(result, examined, model, page, sheet, on_progress)
+    write_reports(result, examined, model, page, sheet, on_progress, taught.augmented)
     return result
-
-
-def _card(
-    dataset: Dataset,
-    examined: Examined,
-    roles: Roles,
-    copies: Groups,
-    recipe: Recipe,
-    backbone: Backbone,
-    lesson: Lesson,
-) -> Card:
-    """Still without a score, which comes from the file that carries this card."""
-    return Card(
-        format=FORMAT,
-        made_with=VERSION,
-        classes=roles.classes,
-        photos=tuple(np.bincount(labels_of(examined, roles.learning, roles.classes)).tolist()),
-        recipe=replace(recipe, backbone=backbone.name, size=backbone.side),
-        preparation=examined.preparation,
-        licence=backbone.licence,
-        head=lesson.head,
-        trust=lesson.trust,
-        synthetic=dataset.synthetic,
-        renamed=dataset.renamed,
-        seen=hashes_to_keep(examined, roles.learning, copies),
-    )

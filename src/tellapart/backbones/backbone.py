@@ -3,20 +3,21 @@
 from dataclasses import dataclass
 
 from tellapart.model.graph import Graph
+from tellapart.records.framing import Framing
 
 
 @dataclass(frozen=True)
 class Backbone:
     """The graph's `features` output has the shape (taps, 2, width): after each tapped block, the class
-    token and the mean patch token. `tokens` names the last block's tensor, (1, prefix + grid * grid, width),
-    whose first `prefix` tokens belong to no patch.
+    token and the mean patch token. `taps` names those blocks' tensors for the whole photo, each
+    (1, prefix + rows * columns of `grid`, width), whose first `prefix` tokens belong to no patch.
     """
 
     name: str
     licence: str
     graph: Graph
-    tokens: str
+    taps: tuple[str, ...]
     prefix: int
-    side: int
-    grid: int
+    framing: Framing
+    grid: tuple[int, int]
     width: int

@@ -1,17 +1,19 @@
-"""Assembles a DINOv2 vision transformer from weights in timm's layout, for any size and input side."""
+"""Assembles a DINOv2 vision transformer from weights in timm's layout, for any size and framing."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from tellapart.backbones.backbone import Backbone
-from tellapart.backbones.framing import framed_photo
+from tellapart.backbones.framing import framed_photo, view_weights
 from tellapart.backbones.weights import Weights
 from tellapart.errors import ModelError
 from tellapart.model.graph import Graph, ints
 from tellapart.model.tensors import FEATURES
+from tellapart.records.framing import Framing
 from tellapart.records.preparation import Crop
 
 TAPS = 4
@@ -23,10 +25,10 @@ IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 
 
-def assemble(weights: Weights, side: int, crop: Crop, *, int8: bool = True) -> Backbone:
+def assemble(weights: Weights, framing: Framing, crop: Crop, *, int8: bool = True) -> Backbone:
     """A side that is no multiple of the patch size is rounded to one, so that no edge is dropped."""
     try:
-        return _Transformer(weights, int8).assemble(side, crop)
+        return _Transformer(weights, int8).assemble(framing, crop)
     except KeyError as missing:
         raise ModelError(
             f"These weights have no tensor {missing}, so they are not a DINOv2 in timm's layout."
@@ -45,23 +47,25 @@ class _Transformer:
         self.depth = sum(name.endswith(".norm1.weight") for name in tensors)
         self.prefix = 1 + (tensors["reg_token"].shape[1] if "reg_token" in tensors else 0)
 
-    def assemble(self, side: int, crop: Crop) -> Backbone:
-        grid = max(1, round(side / self.patch))
-        side = grid * self.patch
+    def assemble(self, framing: Framing, crop: Crop) -> Backbone:
+        grid = max(1, round(framing.height / self.patch)), max(1, round(framing.width / self.patch))
+        framing = replace(framing, height=grid[0] * self.patch, width=grid[1] * self.patch)
         blocks = tuple(math.ceil(self.depth * tap / TAPS) for tap in range(1, TAPS + 1))
-        after = [self._embed(framed_photo(self.graph, crop, side), grid)]
+        after = [self._embed(framed_photo(self.graph, crop, framing), grid, framing.views)]
         for index in range(self.depth):
             tokens = self.graph.op("Add", after[-1], self._attend(after[-1], f"blocks.{index}"))
             after.append(self.graph.op("Add", tokens, self._feed_forward(tokens, f"blocks.{index}")))
         taps = tuple(self._norm(after[block], "norm") for block in blocks)
-        self._pool(taps, grid)
+        self._pool(taps, math.prod(grid), framing)
+        if framing.views > 1:
+            taps = tuple(self.graph.op("Gather", tap, ints(0)) for tap in taps)
         name, licence = self.weights.name, self.weights.licence
-        return Backbone(name, licence, self.graph, taps[-1], self.prefix, side, grid, self.width)
+        return Backbone(name, licence, self.graph, taps, self.prefix, framing, grid, self.width)
 
-    def _embed(self, photo: str, grid: int) -> str:
+    def _embed(self, photo: str, grid: tuple[int, int], views: int) -> str:
         op = self.graph.op
-        rows = op("Reshape", photo, ints(grid, self.patch, grid, self.patch * 3))
-        patches = op("Reshape", op("Transpose", rows, perm=[0, 2, 1, 3]), ints(1, grid * grid, -1))
+        rows = op("Reshape", photo, ints(-1, self.patch, grid[1], self.patch * 3))
+        patches = op("Reshape", op("Transpose", rows, perm=[0, 2, 1, 3]), ints(views, math.prod(grid), -1))
 
         # Normalising the colours is linear, so it folds into the projection.
         kernel = self.tensors["patch_embed.proj.weight"].transpose(2, 3, 1, 0) / IMAGENET_STD[:, None]
@@ -77,7 +81,7 @@ class _Transformer:
             kernel.reshape(-1, self.width),
             bias + _resampled(positions, grid),
         )
-        return op("Concat", prefix, embedded, axis=1)
+        return op("Concat", prefix.repeat(views, axis=0), embedded, axis=1)
 
     def _attend(self, tokens: str, block: str) -> str:
         normed = self._norm(tokens, f"{block}.norm1")
@@ -97,11 +101,15 @@ class _Transformer:
             hidden = op("Mul", op("Mul", gate, op("Sigmoid", gate)), value)
         return self.hidden_linear(hidden, *self._scaled_layer(second, f"{block}.ls2"))
 
-    def _pool(self, taps: tuple[str, ...], grid: int) -> None:
-        pooling = np.zeros((2, self.prefix + grid * grid), np.float32)
+    def _pool(self, taps: tuple[str, ...], patches: int, framing: Framing) -> None:
+        op, pooling = self.graph.op, np.zeros((2, self.prefix + patches), np.float32)
         pooling[0, 0] = 1
-        pooling[1, self.prefix :] = 1 / (grid * grid)
-        pooled = self.graph.op("Concat", *(self.graph.op("MatMul", pooling, tap) for tap in taps), axis=0)
+        pooling[1, self.prefix :] = 1 / patches
+        each = [op("MatMul", pooling, tap) for tap in taps]
+        if framing.views > 1:
+            weights = view_weights(framing)[:, None, None]
+            each = [op("ReduceSum", op("Mul", views, weights), ints(0)) for views in each]
+        pooled = op("Concat", *each, axis=0)
         # Rounding here, not in the cache, halves the cache while keeping it exact.
         self.graph.output(FEATURES, self.graph.cast(pooled, np.float16), np.float16, [TAPS, 2, self.width])
 
@@ -121,12 +129,12 @@ class _Transformer:
         return self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]
 
 
-def _resampled(positions: NDArray[np.float32], grid: int) -> NDArray[np.float32]:
+def _resampled(positions: NDArray[np.float32], grid: tuple[int, int]) -> NDArray[np.float32]:
     """Position embeddings for another grid, by antialiased bicubic interpolation as in timm."""
     trained = math.isqrt(len(positions))
     # Resizing an identity matrix along one axis gives the filter's weights.
     identity = Image.fromarray(np.eye(trained, dtype=np.float32))
-    weights = np.asarray(identity.resize((trained, grid), Image.Resampling.BICUBIC))
+    down, across = (np.asarray(identity.resize((trained, count), Image.Resampling.BICUBIC)) for count in grid)
     square = positions.reshape(trained, trained, -1)
-    resampled: NDArray[np.float32] = np.einsum("ya,xb,abd->yxd", weights, weights, square, optimize=True)
-    return resampled.reshape(grid * grid, -1)
+    resampled: NDArray[np.float32] = np.einsum("ya,xb,abd->yxd", down, across, square, optimize=True)
+    return resampled.reshape(math.prod(grid), -1)

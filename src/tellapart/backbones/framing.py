@@ -1,23 +1,47 @@
-"""The start of every graph: any upright RGB photo becomes a square of a fixed size."""
+"""The start of every graph: any upright RGB photo becomes pictures of a fixed size."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tellapart.model.graph import OMITTED, Graph, ints
 from tellapart.model.tensors import MARGINS, PHOTO
+from tellapart.records.framing import Framing
 from tellapart.records.preparation import Crop
 
 
-def framed_photo(graph: Graph, crop: Crop, side: int) -> str:
-    """Add the photo input, and return it cropped and stretched: uint8, (1, side, side, 3)."""
+def framed_photo(graph: Graph, crop: Crop, framing: Framing) -> str:
+    """Add the photo input, and return its views, the whole photo first: uint8, (views, height, width, 3)."""
     photo = graph.input(PHOTO, np.uint8, ["height", "width", 3])
     if crop:
         photo = _cropped(graph, photo, crop)
+    photo = graph.op("Unsqueeze", photo, ints(0))
+    height, width, tiles = framing.height, framing.width, framing.tiles
+    views = [_stretched(graph, photo, height, width)]
+    if framing.mirrored:
+        views.append(graph.op("Gather", views[0], np.arange(width, dtype=np.int64)[::-1], axis=2))
+    if tiles > 1:
+        large = _stretched(graph, photo, tiles * height, tiles * width)
+        rows = graph.op("Reshape", large, ints(tiles, height, tiles, width * 3))
+        cut = graph.op("Transpose", rows, perm=[0, 2, 1, 3])
+        views.append(graph.op("Reshape", cut, ints(-1, height, width, 3)))
+    return graph.op("Concat", *views, axis=0) if len(views) > 1 else views[0]
+
+
+def view_weights(framing: Framing) -> NDArray[np.float32]:
+    """Each view's share of the features. All the tiles together count as much as the whole photo."""
+    wholes = 1 + framing.mirrored
+    tiles = framing.views - wholes
+    weights = np.array([1 / wholes] * wholes + [1 / max(tiles, 1)] * tiles, np.float32)
+    return weights / (2 if tiles else 1)
+
+
+def _stretched(graph: Graph, photo: str, height: int, width: int) -> str:
     return graph.op(
         "Resize",
-        graph.op("Unsqueeze", photo, ints(0)),
+        photo,
         OMITTED,
         OMITTED,
-        ints(1, side, side, 3),
+        ints(1, height, width, 3),
         # Together these make Pillow's bicubic filter, which the weights were trained with.
         mode="cubic",
         cubic_coeff_a=-0.5,

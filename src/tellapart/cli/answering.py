@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import tellapart
 from tellapart.cli.console import complain, progress_display, show, show_csv
-from tellapart.cli.grammar import STANDARD_OUTPUT
+from tellapart.cli.options import STANDARD_OUTPUT
 from tellapart.errors import DataError, OptionError
 from tellapart.progress import counted
 from tellapart.records.prediction import Failure, Prediction

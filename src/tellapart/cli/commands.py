@@ -5,8 +5,13 @@ from typing import Any
 
 import tellapart
 from tellapart.cli.answering import explain, predict
+from tellapart.cli.app import app
+from tellapart.cli.collecting import collect
+from tellapart.cli.composing import compose, tiles
 from tellapart.cli.console import progress_display, show, show_csv
-from tellapart.cli.grammar import STANDARD_OUTPUT
+from tellapart.cli.options import STANDARD_OUTPUT
+from tellapart.cli.recipes import recipes
+from tellapart.cli.serving import serve
 from tellapart.reports.answers import plain_line
 from tellapart.reports.documents import as_json
 from tellapart.reports.sheets import scored_lines
@@ -39,11 +44,11 @@ def demo(to: str, json: bool) -> int:
     return 0
 
 
-def info(model: str, json: bool) -> int:
+def info(model: str, history: bool, json: bool) -> int:
     from tellapart.reports.terminal import card_lines
 
     card = tellapart.info(model)
-    show([as_json(card)] if json else card_lines(card))
+    show([as_json(card.history if history else card)] if json or history else card_lines(card))
     return 0
 
 
@@ -75,5 +80,21 @@ def _show(result: "tellapart.Audit", json: bool) -> None:
 
 
 COMMANDS: dict[str, Callable[..., int]] = {
-    command.__name__: command for command in (train, predict, evaluate, audit, explain, demo, info, cache)
+    command.__name__: command
+    for command in (
+        train,
+        predict,
+        evaluate,
+        audit,
+        explain,
+        compose,
+        tiles,
+        collect,
+        app,
+        serve,
+        demo,
+        info,
+        recipes,
+        cache,
+    )
 }

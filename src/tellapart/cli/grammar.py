@@ -1,14 +1,12 @@
-"""The commands and their options. An option's name is that of the verb's parameter in Python."""
+"""The commands, and which options each takes."""
 
-from argparse import Action, ArgumentParser, Namespace
+from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tellapart.records.recipe import Recipe
+from tellapart.cli import app, collecting, composing, options, recipes, serving
+from tellapart.cli.options import STANDARD_OUTPUT
 from tellapart.version import VERSION
-
-STANDARD_OUTPUT = "-"
-DEFAULT = Recipe()
 
 
 def parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
@@ -27,15 +25,33 @@ def parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
             part(parser)
         parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
 
-    learning, scoring = (_backbone, _crop), (_test_limit, _seed, _report, _csv)
-    command("train", "Learn from labelled photos; write a model.", _data, _training, *learning, *scoring)
-    command("predict", "Label photos, and say how sure each answer is.", _model, _paths, _wording, _csv)
-    command("evaluate", "Score a model on labelled photos.", _model, _data, *scoring)
-    command("audit", "Say what is wrong with labelled photos.", _data, *learning, _seed, _report)
-    command("explain", "Write each photo with a heat map of the evidence.", _model, _paths, _explain_folder)
-    command("demo", "Try it without data, on synthetic gravel, sand and silt.", _demo_folder)
-    command("info", "Show a model's classes, settings, licence and score.", _model)
-    command("cache", "Show or clear the cache that makes a second run fast.", _clear)
+    data, model, paths = options.data, options.model, options.paths
+    learning = options.backbone, options.crop
+    scoring = options.test_limit, options.seed, options.report, options.csv
+    training = options.training, *learning, *scoring, recipes.network_options
+    command("train", "Learn from labelled photos; write a model.", data, *training)
+    command(
+        "predict",
+        "Label photos, and say how sure each answer is.",
+        model,
+        paths,
+        options.wording,
+        options.csv,
+    )
+    command("evaluate", "Score a model on labelled photos.", model, data, *scoring)
+    command("audit", "Say what is wrong with labelled photos.", data, *learning, options.seed, options.report)
+    command(
+        "explain", "Write each photo with a heat map of the evidence.", model, paths, options.explain_folder
+    )
+    command("compose", "Say what share of a photo is each class.", model, paths, composing.compose_options)
+    command("tiles", "Cut labelled photos into tiles.", data, composing.tiles_options)
+    command("collect", "Download photos from the web into a class folder.", collecting.collect_options)
+    command("app", "Do the whole job in a browser.", app.app_options)
+    command("serve", "Answer predictions over HTTP.", model, serving.serve_options)
+    command("demo", "Try it without data, on synthetic gravel, sand and silt.", options.demo_folder)
+    command("info", "Show a model's classes, settings, licence and score.", model, options.history)
+    command("recipes", "List the recipes for training from scratch, or print one.", recipes.recipes_options)
+    command("cache", "Show or clear the cache that makes a second run fast.", options.clear)
     return program, dict(commands.choices)
 
 
@@ -51,116 +67,7 @@ def parse(words: Sequence[str]) -> tuple[str, dict[str, Any]]:
         following = "".join(rest[at + 1 : at + 2]).lower()
         if word == "--csv" and following != STANDARD_OUTPUT and not following.endswith((".csv", ".txt")):
             rest[at] = f"--csv={STANDARD_OUTPUT}"
-    options = vars(commands[name].parse_intermixed_args(rest))
-    if options["json"] and options.get("csv") == STANDARD_OUTPUT:
+    given = vars(commands[name].parse_intermixed_args(rest))
+    if given["json"] and given.get("csv") == STANDARD_OUTPUT:
         commands[name].error("--json and --csv cannot both be printed. Name a file: --csv results.csv")
-    return name, options
-
-
-def _model(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model file that `train` wrote")
-
-
-def _paths(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", metavar="PATH", nargs="+", help="photos, or folders of photos")
-
-
-def _data(parser: ArgumentParser) -> None:
-    kinds = "class folders, a zip or tar archive of them, a label table, an .npz file, or cifar10"
-    parser.add_argument("data", metavar="DATA", help=kinds)
-    add = parser.add_argument_group("reading the data").add_argument
-    add("--rename", metavar="OLD=NEW", action=_Rename, help="rename a class, or merge it; repeatable")
-    add(
-        "--group", metavar="WHAT", help='what names a specimen: a column, a pattern like "{group}_*", or none'
-    )
-    add("--image-column", metavar="NAME", help="the table's column of file names")
-    add("--label-column", metavar="NAME", help="the table's column of classes")
-
-
-def _training(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "-o",
-        "--output",
-        metavar="MODEL",
-        help="the model file, or a folder for it (default: NAME.onnx, here)",
-    )
-    add(
-        "--sure",
-        metavar="SHARE",
-        type=float,
-        default=DEFAULT.sure,
-        help=_with_default("how often `sure` must be right"),
-    )
-    add(
-        "--size",
-        metavar="N",
-        type=int,
-        default=DEFAULT.size,
-        help=_with_default("stretch photos to N x N pixels"),
-    )
-    add("--limit", metavar="N", type=int, help="learn from at most N training photos")
-
-
-def _backbone(parser: ArgumentParser) -> None:
-    names = _with_default("dinov2-small, -base, -large or -giant, or a folder with DINOv2 weights")
-    parser.add_argument("--backbone", metavar="NAME", default=DEFAULT.backbone, help=names)
-
-
-def _seed(parser: ArgumentParser) -> None:
-    purpose = _with_default("decides folds and subsets")
-    parser.add_argument("--seed", metavar="N", type=int, default=DEFAULT.seed, help=purpose)
-
-
-def _test_limit(parser: ArgumentParser) -> None:
-    parser.add_argument("--test-limit", metavar="N", type=int, help="score on at most N test photos")
-
-
-def _crop(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("removing a scale bar or banner")
-    for side in ("top", "bottom", "left", "right"):
-        group.add_argument(f"--crop-{side}", metavar="N", help=f"remove N pixels, or N%%, from the {side}")
-
-
-def _report(parser: ArgumentParser) -> None:
-    parser.add_argument("--report", metavar="FILE", default=True, help="where to write the HTML report")
-    parser.add_argument("--no-report", dest="report", action="store_false", help="write no HTML report")
-
-
-def _csv(parser: ArgumentParser) -> None:
-    purpose = "list every photo as CSV, in FILE.csv or else on standard output"
-    parser.add_argument("--csv", metavar="FILE.csv", nargs="?", help=purpose)
-
-
-def _wording(parser: ArgumentParser) -> None:
-    parser.add_argument("--top", metavar="N", type=int, help="list the N likeliest classes")
-    parser.add_argument("--chatty", action="store_true", help="answer in friendly sentences")
-
-
-def _explain_folder(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--to", metavar="FOLDER", help="where the pictures go (default: MODEL-explained, here)"
-    )
-
-
-def _demo_folder(parser: ArgumentParser) -> None:
-    purpose = _with_default("where the pictures and the model go")
-    parser.add_argument("--to", metavar="FOLDER", default="tellapart-demo", help=purpose)
-
-
-def _clear(parser: ArgumentParser) -> None:
-    parser.add_argument("--clear", action="store_true", help="empty the cache first")
-
-
-def _with_default(purpose: str) -> str:
-    return f"{purpose} (default: %(default)s)"
-
-
-class _Rename(Action):
-    def __call__(self, parser: ArgumentParser, options: Namespace, pair: Any, _: str | None = None) -> None:
-        old, _equals, new = (part.strip() for part in pair.rpartition("="))
-        if not old or not new:
-            parser.error(f'--rename takes OLD=NEW, such as --rename Sandy=Sand, not "{pair}"')
-        options.rename = renames = options.rename or {}
-        if renames.setdefault(old, new) != new:
-            parser.error(f'--rename gives "{old}" two names, "{renames[old]}" and "{new}". Keep one')
+    return name, given

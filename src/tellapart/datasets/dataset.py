@@ -30,6 +30,7 @@ class Dataset:
     """Every input file is in `photos` or in `skipped`. Without split folders, all photos are `train`.
 
     `name` is the stem for output files, and `notes` are sentences on how the layout was understood.
+    `tile` is the side of the photos, if they are tiles that were cut from larger ones.
     """
 
     name: str
@@ -40,3 +41,4 @@ class Dataset:
     synthetic: bool = False
     is_subset: bool = False
     renamed: dict[str, str] = field(default_factory=dict)
+    tile: int | None = None

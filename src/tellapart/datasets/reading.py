@@ -45,6 +45,7 @@ def open_dataset(
     group: str | None = None,
     image_column: str | None = None,
     label_column: str | None = None,
+    checksum: str | None = None,
     on_progress: OnProgress = quiet,
 ) -> Iterator[Dataset]:
     """The labelled photos in a folder, archive, label table, .npz file or published set such as "cifar10".

@@ -59,7 +59,7 @@ class Scaling:
         return cls(sample.mean(axis=0), sample.std(axis=0) + 1e-3)
 
     def factors(self, mix: str) -> Floats:
-        shares = np.array(MIXES[mix], np.float32)[..., None]
+        shares = np.array(MIXES[mix][-len(self.mean) :], np.float32)[..., None]
         factors: Floats = np.sqrt(shares / shares.sum() / self.mean.shape[-1]) / self.spread
         return factors
 

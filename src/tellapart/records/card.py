@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from tellapart.records.composition import Composing
+from tellapart.records.framing import Framing
 from tellapart.records.preparation import Preparation
 from tellapart.records.recipe import Recipe
 from tellapart.records.score import Score
@@ -38,11 +40,22 @@ class Epoch:
 
 
 @dataclass(frozen=True, slots=True)
+class Step:
+    """One thing that a time budget tried. `accuracy` is on the photos that chose, so it is not the score."""
+
+    tried: str
+    accuracy: float
+    kept: bool
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
 class Card:
     """`photos` counts each class's training photos, and `seen` joins an 8-byte hash of each.
 
     `renamed` maps the data's own class names to the model's, where they were changed.
-    `history` is empty for a head, which is fitted in one step.
+    A network trained from scratch has no `head` and no `framing`; a head has no `history` of epochs.
+    `tile` is the side of the tiles that the model learned from, if it did.
     """
 
     format: int
@@ -52,10 +65,14 @@ class Card:
     recipe: Recipe
     preparation: Preparation
     licence: str
-    head: Head
     trust: Trust
+    head: Head | None = None
+    framing: Framing | None = None
     score: Score | None = None
     history: tuple[Epoch, ...] = ()
+    steps: tuple[Step, ...] = ()
+    composing: Composing | None = None
+    tile: int | None = None
     synthetic: bool = False
     renamed: dict[str, str] = field(default_factory=dict)
     seen: bytes = field(default=b"", repr=False)

@@ -5,18 +5,25 @@ from dataclasses import dataclass
 from operator import index
 
 from tellapart.errors import OptionError
+from tellapart.records.network import Network
 
 SMALLEST_SIZE, LARGEST_SIZE = 28, 1036
 
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """`size` is the side that photos are stretched to; `sure` is how often that verdict must be right."""
+    """`size` is the side that photos are stretched to; `sure` is how often that verdict must be right.
+
+    `time` is a budget in seconds. With a `network`, that is trained from scratch and `backbone` is "none".
+    """
 
     backbone: str = "dinov2-small"
     size: int = 224
     sure: float = 0.95
     seed: int = 0
+    time: float | None = None
+    compose: bool = False
+    network: Network | None = None
 
     def __post_init__(self) -> None:
         # NumPy's numbers would otherwise fail only when the trained model is saved.
@@ -27,7 +34,7 @@ class Recipe:
             raise OptionError(
                 f"{name} cannot be {getattr(self, name)!r}. Leave it out for the default."
             ) from None
-        if not SMALLEST_SIZE <= self.size <= LARGEST_SIZE:
+        if not self.network and not SMALLEST_SIZE <= self.size <= LARGEST_SIZE:
             raise OptionError(f"--size must be from {SMALLEST_SIZE} to {LARGEST_SIZE}, not {self.size}.")
         if not 0.5 <= self.sure < 1:
             raise OptionError(f"--sure must be at least 0.5 and below 1, such as 0.99, not {self.sure:g}.")

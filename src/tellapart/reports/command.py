@@ -19,6 +19,8 @@ def command_line(verb: Callable[..., object], given: Mapping[str, Any]) -> str:
             continue
         elif value is False or (value is None and parameter.default is True):
             words.append(f"--no-{option}")
+        elif value is True:
+            words.append(f"--{option}")
         elif isinstance(value, Mapping):
             words += [word for old, new in value.items() for word in (f"--{option}", f"{old}={new}")]
         else:

@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from tellapart.records.card import Card
 from tellapart.records.finding import Finding
+from tellapart.records.framing import Framing
 from tellapart.records.results import Audit, Evaluation, Training
 from tellapart.records.score import Score
 from tellapart.records.skipped import Skipped
 from tellapart.reports.columns import table
+from tellapart.reports.mixtures import mixture_facts, mixture_lines
+from tellapart.reports.networks import network_facts
 from tellapart.reports.summary import summary
 from tellapart.wording import amount, percent, percent_range
 
@@ -27,6 +30,7 @@ def result_lines(result: Audit) -> Iterator[str]:
         yield from _files("Left out", result.left_out)
         yield from _findings(result.findings, most=1)
         yield from _score(result.score, result.card.synthetic)
+        yield from mixture_lines(result.card)
     else:
         yield from _findings(result.findings, most=MOST_OF_A_KIND)
     yield from summary(result)
@@ -44,8 +48,9 @@ def card_lines(card: Card) -> Iterator[str]:
     facts = {
         "Format": f"{card.format}, made with tellapart {card.made_with}",
         "Trained on": amount(sum(card.photos), "synthetic picture" if card.synthetic else "photo"),
-        "Backbone": f"{recipe.backbone} at {recipe.size} pixels; licence: {card.licence}",
-        "Head": f"{card.head.mix}, penalty {card.head.penalty:g}, seed {recipe.seed}",
+        **(network_facts(card) if recipe.network else _backbone_facts(card)),
+        "Seed": recipe.seed,
+        **mixture_facts(card),
         "Crop": card.preparation.crop,
         "Values": card.preparation.value_range or "each file type's full range",
         "Sure": f"from a probability of {percent(sure_from, 1)}, to be right {promise} of the time"
@@ -58,6 +63,12 @@ def card_lines(card: Card) -> Iterator[str]:
     if card.score:
         yield ""
         yield _headline(card.score, card.synthetic)
+
+
+def _backbone_facts(card: Card) -> dict[str, str]:
+    framing = card.framing or Framing(card.recipe.size, card.recipe.size)
+    facts = {"Backbone": f"{card.recipe.backbone} at {framing}; licence: {card.licence}"}
+    return facts | ({"Head": f"{card.head.mix}, penalty {card.head.penalty:g}"} if card.head else {})
 
 
 def _headline(score: Score, synthetic: bool) -> str:

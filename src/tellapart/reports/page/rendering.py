@@ -1,17 +1,22 @@
 """Puts the page together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tellapart.records.results import Audit, Evaluation, Training
 from tellapart.records.score import Score
 from tellapart.reports.page.album import Album, make_album
+from tellapart.reports.page.augmentation import augmentation_section
 from tellapart.reports.page.charts import range_bar
 from tellapart.reports.page.findings import findings_section
 from tellapart.reports.page.growth import curve_section, epochs_section
 from tellapart.reports.page.markup import Content, Html, name, prose, tag
 from tellapart.reports.page.mistakes import mistakes_section
+from tellapart.reports.page.mixtures import mixtures_section
 from tellapart.reports.page.photos import photos_section
 from tellapart.reports.page.pictures import Pictures
 from tellapart.reports.page.repeating import repeating_section
@@ -30,9 +35,11 @@ class Section(NamedTuple):
     content: Content
 
 
-def render_page(result: Audit, pictures: Pictures) -> str:
+def render_page(
+    result: Audit, pictures: Pictures, augmented: Sequence[Sequence[NDArray[np.uint8]]] = ()
+) -> str:
     """The report on an `Audit`, an `Evaluation` or a `Training`."""
-    sections = list(_sections(result, make_album(result, pictures)))
+    sections = list(_sections(result, make_album(result, pictures), augmented))
     body = tag(
         "body",
         tag("header", _opening(result)),
@@ -98,16 +105,24 @@ def _headline_figure(score: Score) -> Html:
     )
 
 
-def _sections(result: Audit, album: Album) -> Iterator[Section]:
+def _sections(
+    result: Audit, album: Album, augmented: Sequence[Sequence[NDArray[np.uint8]]]
+) -> Iterator[Section]:
     yield Section("Photos", "The photos", photos_section(result, album))
     if isinstance(result, Evaluation):
         yield Section("Scores", "How good is it?", scores_section(result.score))
         yield Section("Mistakes", "What does it get wrong?", mistakes_section(result.score, album.mistakes))
         yield Section("Trust", "Which answers can you trust?", trust_section(result))
-        if isinstance(result, Training):
+        if result.card.composing:
+            yield Section(
+                "Mixtures", "How well does it measure mixtures?", mixtures_section(result.card.composing)
+            )
+        if isinstance(result, Training) and result.learning_curve:
             yield Section("Growth", "Would more photos help?", curve_section(result))
         if result.card.history:
             yield Section("Epochs", "How did training go?", epochs_section(result.card.history))
+    if augmented:
+        yield Section("Variations", "How were the photos varied?", augmentation_section(augmented))
     yield Section(
         "Findings", "What should you check in the data?", findings_section(result, album.thumbnails)
     )

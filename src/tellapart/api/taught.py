@@ -1,0 +1,65 @@
+"""What every way of training hands over to be scored, saved and reported."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tellapart.auditing.suspects import Opinions
+from tellapart.backbones.examining import Examined
+from tellapart.datasets.dataset import Dataset
+from tellapart.grouping.linking import Groups
+from tellapart.grouping.recognition import hashes_to_keep
+from tellapart.grouping.roles import Roles, labels_of
+from tellapart.model.answers import Answers
+from tellapart.records.card import FORMAT, Card, Trust
+from tellapart.records.recipe import Recipe
+from tellapart.records.results import CurvePoint
+from tellapart.records.score import Score
+from tellapart.version import VERSION
+
+
+@dataclass(frozen=True)
+class Taught:
+    """`examined` has this graph's own features, at least in the rows `roles.scoring`.
+
+    Those rows are scored by the saved file, unless `cross_validated` already answers them.
+    `augmented` holds a few training photos, each followed by what augmentation made of it.
+    """
+
+    graph: bytes
+    card: Card
+    examined: Examined
+    copies: Groups
+    roles: Roles
+    notes: tuple[str, ...]
+    opinions: Opinions | None = None
+    cross_validated: tuple[Answers, Score] | None = None
+    curve: tuple[CurvePoint, ...] = ()
+    augmented: tuple[tuple[NDArray[np.uint8], ...], ...] = field(default=(), repr=False)
+
+
+def new_card(
+    dataset: Dataset,
+    examined: Examined,
+    roles: Roles,
+    copies: Groups,
+    recipe: Recipe,
+    licence: str,
+    trust: Trust,
+) -> Card:
+    """Still without a score, which comes from the file that carries this card."""
+    return Card(
+        format=FORMAT,
+        made_with=VERSION,
+        classes=roles.classes,
+        photos=tuple(np.bincount(labels_of(examined, roles.learning, roles.classes)).tolist()),
+        recipe=recipe,
+        preparation=examined.preparation,
+        licence=licence,
+        trust=trust,
+        synthetic=dataset.synthetic,
+        renamed=dataset.renamed,
+        tile=dataset.tile,
+        seen=hashes_to_keep(examined, roles.learning, copies),
+    )

@@ -1,0 +1,1 @@
+"""Addresses on the web become an ordinary folder of photos."""

@@ -1,0 +1,1 @@
+"""A photo becomes a class map, and the map becomes shares."""

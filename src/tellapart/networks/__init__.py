@@ -1,0 +1,1 @@
+"""PyTorch: networks, augmentation, the one training loop, export. Only this package imports torch."""
