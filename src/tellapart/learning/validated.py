@@ -1,0 +1,49 @@
+"""Makes a head that gradients trained trustworthy, from validation photos that it never learned from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tellapart.learning.calibration import calibrate
+from tellapart.learning.discriminant import Features, Floats, Labels, Linear
+from tellapart.learning.familiarity import Familiarity, _fit, _limit, _spread_over_classes
+from tellapart.learning.trust import fit_trust
+from tellapart.records.card import Trust
+from tellapart.scoring.intervals import Dependence
+
+
+@dataclass(frozen=True)
+class Validated:
+    """`linear` is calibrated, and `probabilities` are its answers for the validation photos."""
+
+    linear: Linear
+    doubt: float
+    familiarity: Familiarity
+    trust: Trust
+    probabilities: Floats
+
+
+def validated(
+    head: Linear,
+    training_features: Features,
+    training_labels: Labels,
+    features: Features,
+    labels: Labels,
+    dependence: Dependence,
+    sure: float,
+) -> Validated:
+    """A sample of the training photos is enough. `features` and what follows are of two or more
+    validation photos. No class token may be all zeros.
+    """
+    logits = head.logits(features)
+    # Equal class sizes ask for no lift: a head trained by gradients has learned its own biases.
+    calibration = calibrate(logits, labels, np.ones(len(head.bias), np.intp))
+    probabilities = calibration.probabilities(logits)
+    usual = _fit(training_features[_spread_over_classes(training_labels)])
+    return Validated(
+        calibration.folded_into(head),
+        calibration.doubt,
+        replace(usual, limit=_limit(np.maximum(usual.strangeness(features), 1e-6))),
+        fit_trust(probabilities, labels, dependence, sure),
+        probabilities,
+    )

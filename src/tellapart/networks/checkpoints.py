@@ -1,0 +1,107 @@
+"""How far a run has come, and the file that lets it go on after a kill."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from tellapart.progress import Note, OnProgress
+from tellapart.records.card import Epoch
+
+# An epoch goes unsaved if saving would otherwise take more than this share of the time.
+SHARE_OF_TIME = 0.03
+
+
+@dataclass
+class Standing:
+    """`weights` are those after the epoch `kept`, counted from 1."""
+
+    history: list[Epoch] = field(default_factory=list)
+    kept: int = 0
+    weights: dict[str, Tensor] = field(default_factory=dict)
+
+    def record(self, epoch: Epoch, network: nn.Module, keep_last: bool) -> None:
+        if keep_last or not self.kept or _merit(epoch) > _merit(self.history[self.kept - 1]):
+            self.weights = {name: _copied(tensor) for name, tensor in network.state_dict().items()}
+            self.kept = len(self.history) + 1
+        self.history.append(epoch)
+
+
+class Checkpoint:
+    """A safetensors file, so nothing in it is ever run. If it fails, training goes on without it.
+
+    The file's name must follow from everything that decides the run.
+    """
+
+    def __init__(self, file: Path, on_progress: OnProgress) -> None:
+        self._file, self._unfinished, self._on_progress = file, file.with_suffix(".part"), on_progress
+        self._due = 0.0
+
+    def save(self, network: nn.Module, optimisers: Sequence[Optimizer], standing: Standing) -> None:
+        if (started := time.monotonic()) < self._due:
+            return
+        record = bytearray(msgspec.json.encode([standing.history, standing.kept]))
+        tensors = {"run/record": torch.frombuffer(record, dtype=torch.uint8)}
+        tensors |= {f"now/{name}": tensor for name, tensor in network.state_dict().items()}
+        tensors |= {f"kept/{name}": tensor for name, tensor in standing.weights.items()}
+        for name, optimiser, weight in _weights(optimisers):
+            state = optimiser.state.get(weight, {})
+            tensors |= {f"{name}/{key}": value for key, value in state.items() if value is not None}
+        try:
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            save_file({name: each.cpu().contiguous() for name, each in tensors.items()}, self._unfinished)
+            self._unfinished.replace(self._file)
+            self._due = started + (time.monotonic() - started) / SHARE_OF_TIME
+        except (OSError, SafetensorError) as error:
+            self._due = float("inf")
+            self.discard()
+            self._on_progress(Note(f"Going on without a checkpoint in {self._file.parent} ({error})."))
+
+    def restore(self, network: nn.Module, optimisers: Sequence[Optimizer]) -> Standing:
+        parts: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)
+        try:
+            for key, tensor in load_file(self._file).items():
+                part, _, name = key.partition("/")
+                parts[part][name] = tensor.clone()
+            record = parts["run"]["record"].numpy().tobytes()
+            history, kept = msgspec.json.decode(record, type=tuple[list[Epoch], int])
+        except (OSError, SafetensorError, KeyError, msgspec.DecodeError):
+            return Standing()
+        network.load_state_dict(parts["now"])
+        for name, optimiser, weight in _weights(optimisers):
+            # Fused optimisers walk through memory, so their state must be laid out as its weight is.
+            optimiser.state[weight] = {
+                key: torch.empty_like(weight).copy_(value) if value.ndim else value.to(weight.device)
+                for key, value in parts[name].items()
+            }
+        self._on_progress(Note(f"Resuming an unfinished run after epoch {len(history)}."))
+        return Standing(history, kept, parts["kept"])
+
+    def discard(self) -> None:
+        for file in (self._file, self._unfinished):
+            with suppress(OSError):
+                file.unlink()
+
+
+def _merit(epoch: Epoch) -> tuple[float, float]:
+    return epoch.validation_accuracy, -epoch.validation_loss
+
+
+def _copied(tensor: Tensor) -> Tensor:
+    return tensor.detach().to("cpu", copy=True)
+
+
+def _weights(optimisers: Sequence[Optimizer]) -> list[tuple[str, Optimizer, Tensor]]:
+    owned = [
+        (each, weight) for each in optimisers for group in each.param_groups for weight in group["params"]
+    ]
+    return [(str(number), optimiser, weight) for number, (optimiser, weight) in enumerate(owned)]

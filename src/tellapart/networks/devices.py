@@ -1,0 +1,91 @@
+"""Where a network runs, and in what precision."""
+
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from tellapart.errors import OptionError, TellapartError
+from tellapart.parallel import cpu_allowance
+from tellapart.wording import quoted
+
+M = TypeVar("M", bound=nn.Module)
+
+# Only CUDA's allocator raises an error of its own kind.
+OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|bad_alloc|ALLOC_FAILED")
+
+
+@dataclass(frozen=True)
+class Device:
+    """`bf16` is true only where the hardware has it: emulated, it is slower than float32."""
+
+    where: torch.device
+    bf16: bool
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.where.type != "cpu"
+
+    @property
+    def layout(self) -> torch.memory_format:
+        return torch.channels_last if self.bf16 else torch.contiguous_format
+
+    def place(self, network: M) -> M:
+        """Do this before making an optimiser for it."""
+        network.to(self.where, memory_format=self.layout)  # type: ignore[call-overload]
+        return network
+
+    def put(self, tensor: Tensor) -> Tensor:
+        """A tensor of four axes is taken for pictures: (photos, channels, height, width)."""
+        return tensor.to(self.where, memory_format=self.layout if tensor.ndim == 4 else torch.preserve_format)
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.where.type, torch.bfloat16, enabled=self.bf16)
+
+    def __str__(self) -> str:
+        name = torch.cuda.get_device_name(self.where) if self.where.type == "cuda" else None
+        kind = name or ("Apple GPU" if self.is_gpu else "CPU")
+        return f"the {kind} in {'bf16' if self.bf16 else 'float32'}"
+
+
+def choose_device(wish: str | None) -> Device:
+    """Without a wish, a GPU if there is one. Also holds PyTorch to the cores that we may use."""
+    torch.set_num_threads(cpu_allowance())
+    gpus, has_mps = torch.cuda.device_count(), torch.backends.mps.is_available()
+    best = "cuda" if torch.cuda.is_available() else "mps" if has_mps else "cpu"
+    name = best if wish is None else str(wish).strip().lower()
+    if name == "cpu":
+        return Device(torch.device("cpu"), torch.cpu._is_avx512_bf16_supported())
+    if name == "mps":
+        if not has_mps:
+            raise OptionError("--device mps needs Apple's GPU, and PyTorch finds none. Use --device cpu.")
+        return Device(torch.device("mps"), bf16=False)
+    if not (match := re.fullmatch(r"cuda(?::([0-9]{1,4}))?", name)):
+        raise OptionError(f"--device must be cpu, cuda, cuda:N or mps, not {quoted(str(wish))}.")
+    if best != "cuda":
+        why = "finds none" if torch.version.cuda or torch.version.hip else "was built without CUDA"
+        raise OptionError(f"--device {name} needs an NVIDIA GPU, and this PyTorch {why}. Use --device cpu.")
+    if (index := int(match[1] or 0)) >= gpus:
+        raise OptionError(f"There is no GPU {name}. The last one here is cuda:{gpus - 1}.")
+    with torch.cuda.device(index):
+        return Device(torch.device("cuda", index), torch.cuda.is_bf16_supported(including_emulation=False))
+
+
+class OutOfMemoryError(TellapartError):
+    """The work does not fit in the device's memory."""
+
+
+@contextmanager
+def explaining_memory(advice: str) -> Iterator[None]:
+    """`advice` is a sentence on what to make smaller."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not OUT_OF_MEMORY.search(str(error)):
+            raise
+        where = "The GPU" if re.search("CUDA|CUBLAS|CUDNN|MPS", str(error)) else "This computer"
+        raise OutOfMemoryError(f"{where} ran out of memory. {advice}") from None

@@ -1,0 +1,180 @@
+"""The one training loop."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.optim import Optimizer
+
+from tellapart.errors import TellapartError
+from tellapart.networks.checkpoints import Checkpoint, Standing
+from tellapart.networks.devices import Device
+from tellapart.progress import Note, OnProgress, Progress
+from tellapart.records.card import Epoch
+from tellapart.wording import percent
+
+Batch = tuple[Tensor, Tensor]
+"""What the network takes, and the class numbers. On any device."""
+
+# Looking at the loss makes a GPU finish its queue, so it is not done at every step.
+STEPS_BETWEEN_LOOKS = 16
+
+
+class DivergedError(TellapartError):
+    """The loss is no longer a number."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Course:
+    """`batches` gives the `steps` batches of an epoch, counted from 0. PyTorch's random numbers are seeded
+    from `seed` and the epoch just before, so if it keeps no state of its own, a resumed run is the same.
+
+    `schedule` maps the share of training that is done to a factor on every learning rate.
+    """
+
+    batches: Callable[[int], Iterable[Batch]]
+    validation: Callable[[], Iterable[Batch]]
+    epochs: int
+    steps: int
+    optimisers: Sequence[Optimizer]
+    schedule: Callable[[float], float] = lambda done: 1.0
+    smoothing: float = 0.0
+    keep_last: bool = False
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`kept` is the epoch, counted from 1, whose weights the network now has."""
+
+    history: tuple[Epoch, ...]
+    kept: int
+    interrupted: bool
+
+
+def fit(
+    network: nn.Module,
+    device: Device,
+    course: Course,
+    on_progress: OnProgress,
+    *,
+    seconds: float = math.inf,
+    checkpoint: Checkpoint | None = None,
+) -> Fitted:
+    """Train a network that gives logits and is on the device already. It is left in evaluation mode.
+
+    If `seconds` would end before the epochs do, the schedule follows the clock; one validation comes after.
+    Ctrl-C ends the epoch early, and a second one, or one before the first step, is raised.
+    """
+    started, interrupted = time.monotonic(), False
+    rates = [(group, group["lr"]) for optimiser in course.optimisers for group in optimiser.param_groups]
+    standing = checkpoint.restore(network, course.optimisers) if checkpoint else Standing()
+    tally = _Tally()
+
+    def share_of_time() -> float:
+        return (time.monotonic() - started) / max(seconds, 1e-9)
+
+    def learn(epoch: int) -> None:
+        network.train()
+        for step, (inputs, labels) in enumerate(course.batches(epoch), start=epoch * course.steps):
+            on_progress(Progress("Training", step, course.epochs * course.steps))
+            done = min(1.0, max((step + 0.5) / (course.epochs * course.steps), share_of_time()))
+            for group, rate in rates:
+                group["lr"] = rate * course.schedule(done)
+            labels = device.put(labels)
+            with device.autocast():
+                logits = network(device.put(inputs)).float()
+            cross_entropy(logits, labels, label_smoothing=course.smoothing).backward()  # type: ignore[no-untyped-call]
+            for optimiser in course.optimisers:
+                optimiser.step()
+                optimiser.zero_grad()
+            tally.add(logits.detach(), labels)
+            if step % STEPS_BETWEEN_LOOKS == 0:
+                _require_number(tally.means()[0], epoch + 1)
+            if share_of_time() >= 1:
+                return
+
+    def judge() -> None:
+        epoch = Epoch(*tally.means(), *validate(network, device, course.validation()))
+        _require_number(epoch.loss + epoch.validation_loss, len(standing.history) + 1)
+        standing.record(epoch, network, course.keep_last)
+        tally.clear()
+        on_progress(Note(_in_words(epoch, len(standing.history), course.epochs)))
+
+    try:
+        for epoch in range(len(standing.history), course.epochs):
+            with seeded(device, course.seed, epoch):
+                learn(epoch)
+            judge()
+            if share_of_time() >= 1:
+                break
+            if checkpoint:
+                checkpoint.save(network, course.optimisers, standing)
+    except KeyboardInterrupt:
+        interrupted = True
+        if tally.photos:
+            on_progress(Note("Stopping, to save the best model so far. Ctrl-C again gives it up."))
+            judge()
+        if not standing.history:
+            raise
+    network.load_state_dict(standing.weights)
+    network.eval()
+    return Fitted(tuple(standing.history), standing.kept, interrupted)
+
+
+def validate(network: nn.Module, device: Device, batches: Iterable[Batch]) -> tuple[float, float]:
+    """The mean loss and the accuracy."""
+    network.eval()
+    tally = _Tally()
+    with torch.no_grad(), device.autocast():
+        for inputs, labels in batches:
+            tally.add(network(device.put(inputs)).float(), device.put(labels))
+    return tally.means()
+
+
+@contextmanager
+def seeded(device: Device, *keys: int) -> Iterator[None]:
+    """PyTorch's random numbers follow from `keys` inside the block, and are the caller's again after it."""
+    gpus = [device.where.index or 0] if device.is_gpu else []
+    with torch.random.fork_rng(gpus, device_type=device.where.type if gpus else "cuda"):
+        seed = int(np.random.SeedSequence(keys).generate_state(1)[0])
+        torch.manual_seed(seed) if gpus else torch.default_generator.manual_seed(seed)
+        yield
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.photos, self._loss, self._right = 0, torch.tensor(0.0), torch.tensor(0)
+
+    def add(self, logits: Tensor, labels: Tensor) -> None:
+        self._loss = self._loss + cross_entropy(logits, labels, reduction="sum")
+        self._right = self._right + (logits.argmax(dim=1) == labels).sum()
+        self.photos += len(labels)
+
+    def means(self) -> tuple[float, float]:
+        return float(self._loss) / self.photos, int(self._right) / self.photos
+
+
+def _require_number(loss: float, epoch: int) -> None:
+    if not math.isfinite(loss):
+        raise DivergedError(
+            f"Training broke down in epoch {epoch}: the loss became {'NaN' if math.isnan(loss) else 'infinite'}. "
+            "The learning rate is most likely too high. Try an --lr a tenth as large."
+        )
+
+
+def _in_words(epoch: Epoch, number: int, epochs: int) -> str:
+    return (
+        f"Epoch {number:{len(str(epochs))}} of {epochs}: loss {epoch.loss:.3f}, "
+        f"accuracy {percent(epoch.accuracy, 1)}; validation loss {epoch.validation_loss:.3f}, "
+        f"accuracy {percent(epoch.validation_accuracy, 1)}"
+    )
