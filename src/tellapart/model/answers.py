@@ -1,6 +1,6 @@
 """The graph's outputs for some photos, and the verdicts that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,3 +40,10 @@ class Answers:
         return Prediction(
             path, names[0], probabilities[names[0]], verdict, probabilities, tuple(names[:listed])
         )
+
+    def pooled(self, areas: NDArray[np.float64]) -> "Answers":
+        """The answers for a photo's tiles as one for the photo, which is unfamiliar if most of it is."""
+        order = np.argsort(self.strangeness)
+        median = order[np.searchsorted(np.cumsum(areas.ravel()[order]), 0.5)]
+        mean = (areas.reshape(1, -1) @ self.probabilities).astype(np.float32)
+        return replace(self, probabilities=mean, strangeness=self.strangeness[[median]])

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from tellapart.datasets.walking import find_photos
 from tellapart.errors import ModelError, OptionError, PhotoError
@@ -14,10 +17,14 @@ from tellapart.model.answers import Answers
 from tellapart.model.metadata import read_card, unloadable
 from tellapart.model.runtime import Runtime
 from tellapart.model.tensors import EVIDENCE, FEATURES, PROBABILITIES, STRANGENESS
+from tellapart.model.tiling import Cover, require_tile
 from tellapart.parallel import in_parallel
-from tellapart.photos.decoding import PhotoInput, decode
+from tellapart.photos.decoding import PhotoInput, decode, held_picture
+from tellapart.photos.geometry import Box
 from tellapart.places import PathLike
+from tellapart.progress import OnProgress, counted, quiet
 from tellapart.records.prediction import Failure, Prediction
+from tellapart.records.preparation import Crop, Preparation
 from tellapart.wording import listed
 
 Photos: TypeAlias = "PhotoInput | Iterable[Photos]"
@@ -28,7 +35,7 @@ class Model:
     """Safe to use from several threads. `name` is what errors call it."""
 
     def __init__(self, contents: bytes, name: str) -> None:
-        self._contents = contents
+        self._contents, self.name = contents, name
         try:
             self.runtime = Runtime(contents)
         except Exception as error:  # ONNX Runtime's errors share no base class
@@ -47,21 +54,25 @@ class Model:
         path = path_of(photo)
         if isinstance(photo, list | tuple) or (path and os.path.isdir(path)):
             raise PhotoError("predict() takes one photo. Use predict_all() for several, or for a folder.")
-        return self._predict(photo)
+        return self.answer(photo).prediction(0, path)
 
     def predict_all(self, photos: Photos) -> Iterator[Prediction | Failure]:
         """Answers for photos and folders of photos, in order, on all cores, in constant memory."""
 
         def attempt(photo: PhotoInput) -> Prediction | Failure:
             try:
-                return self._predict(photo)
+                return self.answer(photo, threads=1).prediction(0, path_of(photo))
             except PhotoError as error:
                 return Failure(path_of(photo), str(error))
 
         return in_parallel(attempt, each_photo(photos))
 
     def prepare(self, photo: PhotoInput) -> NDArray[np.uint8]:
-        """The upright, cropped RGB pixels that the graph is given."""
+        """The upright, cropped RGB pixels that the graph is given, whole or tile by tile."""
+        if self.card.tile:
+            with self.for_tiles(photo, self.card.tile) as picture:
+                if max(picture.size) > self.card.tile:
+                    return np.array(picture)
         return decode(photo, self.card.preparation)
 
     def explain(self, photo: PhotoInput, label: str | None = None) -> tuple[Prediction, NDArray[np.float32]]:
@@ -73,6 +84,8 @@ class Model:
     ) -> tuple[Prediction, NDArray[np.float32]]:
         if label is not None and label not in self.classes:
             raise OptionError(f'The model has no class "{label}". It knows {listed(self.classes)}.')
+        if (side := self.card.tile) and side <= min(pixels.shape[:2]) and side < max(pixels.shape[:2]):
+            return self._explain_tiles(Image.fromarray(pixels), side, path, label)
         *outputs, evidence = self.runtime.look_at(pixels, PROBABILITIES, STRANGENESS, EVIDENCE)
         prediction = self._answers([outputs]).prediction(0, path)
         grid = evidence[self.classes.index(prediction.label if label is None else label)]
@@ -91,9 +104,48 @@ class Model:
         runtime = Runtime(rest.SerializeToString())
         return self._answers([runtime.run({FEATURES: row}, PROBABILITIES, STRANGENESS) for row in features])
 
-    def _predict(self, photo: PhotoInput) -> Prediction:
-        outputs = self.runtime.look_at(self.prepare(photo), PROBABILITIES, STRANGENESS)
-        return self._answers([outputs]).prediction(0, path_of(photo))
+    def answer(self, photo: PhotoInput, threads: int | None = None) -> Answers:
+        """One row. A model that learned from tiles pools its answers for the photo's tiles."""
+        if not self.card.tile:
+            return self._answers([self.runtime.look_at(self.prepare(photo), PROBABILITIES, STRANGENESS)])
+        with self.for_tiles(photo, self.card.tile) as picture:
+            cover = Cover.of_tiles(*picture.size, self.card.tile)
+            return self.answer_tiles(picture, cover, threads).pooled(cover.areas)
+
+    @contextmanager
+    def for_tiles(self, photo: PhotoInput, side: int = 1) -> Iterator[Image.Image]:
+        """The photo with all its pixels. A model that learned from tiles crops each tile, not the photo."""
+        preparation = self.card.preparation
+        with held_picture(
+            photo, replace(preparation, crop=Crop()) if self.card.tile else preparation
+        ) as held:
+            picture, size = held
+            require_tile(*size, side)
+            yield picture
+
+    def answer_tiles(
+        self, picture: Image.Image, cover: Cover, threads: int | None = None, on_progress: OnProgress = quiet
+    ) -> Answers:
+        """A row for each tile."""
+        looks = in_parallel(
+            lambda box: self._look_at_tile(picture, box, PROBABILITIES, STRANGENESS), cover.boxes(), threads
+        )
+        return self._answers(list(counted(looks, "Looking at tiles", cover.areas.size, on_progress)))
+
+    def _look_at_tile(self, picture: Image.Image, box: Box, *outputs: str) -> list[NDArray[Any]]:
+        preparation = self.card.preparation
+        as_trained = Preparation(preparation.side, preparation.crop if self.card.tile else Crop())
+        return self.runtime.look_at(decode(picture.crop(box), as_trained), *outputs)
+
+    def _explain_tiles(
+        self, picture: Image.Image, side: int, path: str | None, label: str | None
+    ) -> tuple[Prediction, NDArray[np.float32]]:
+        """The evidence in a photo of many tiles is each tile's probability of the class."""
+        cover = Cover.of_tiles(*picture.size, side)
+        answers = self.answer_tiles(picture, cover)
+        prediction = answers.pooled(cover.areas).prediction(0, path)
+        column = self.classes.index(prediction.label if label is None else label)
+        return prediction, cover.evenly(answers.probabilities[:, column])
 
     def _answers(self, outputs: list[list[NDArray[Any]]]) -> Answers:
         probabilities, strangeness = map(np.array, zip(*outputs, strict=True))

@@ -1,13 +1,87 @@
-"""What share of a photo is each class."""
+"""What share of a photo is each class, how well a model measures that, and sets cut into tiles."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Literal, NoReturn, TypeVar
+
+from tellapart.records.score import Interval
+from tellapart.records.skipped import Skipped
+
+T = TypeVar("T")
+
+COVERAGE = 0.9
+
+
+class ByClass(dict[str, T]):
+    """Read-only, yet a dict to json, pickle and pandas."""
+
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise TypeError("A composition cannot be changed. Copy its values with dict().")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """Mosaics of photos that the map had not learned from. An error is the share of area given to the wrong
+    class, and `guess_error` is that of giving every class an equal share.
+    """
+
+    grain: Literal["whole", "coarse", "fine"]
+    mosaics: int
+    error: float
+    guess_error: float
 
 
 @dataclass(frozen=True, slots=True)
 class Composing:
-    """What the Card keeps about a model's class map."""
+    """What the Card keeps about a model's class map.
+
+    `frame` is a typical training photo's width and height, and `cells` the map's rows and columns for one.
+    `error` is the mean over all `trials`, whose mosaics were cut from `photos` photos.
+    `reach` scales the intervals: of a class that was hardly found, and of any other.
+    """
+
+    frame: tuple[int, int]
+    cells: tuple[int, int]
+    photos: int
+    error: float
+    trials: tuple[Trial, ...]
+    reach: tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True)
 class Composition:
+    """`shares` are of the visible, familiar area, the largest first, and `intervals` are their 90% intervals.
+
+    `unfamiliar` is the share of the whole photo that is unlike any class. Above a half, the verdict is
+    `unfamiliar` and there are no shares. `span` is how many training photos wide the photo was taken to be.
+    With `votes`, that many tiles each voted for a class, and there are no intervals. In a vote by `grid` or
+    `tile`, unfamiliar tiles vote too. `picture` is the overlay's file, if one was written.
+    """
+
     path: str | None
+    shares: Mapping[str, float]
+    intervals: Mapping[str, Interval]
+    span: float
+    unfamiliar: float
+    verdict: Literal["measured", "unfamiliar"]
+    seconds: float
+    votes: int | None = None
+    picture: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Tiling:
+    """`used` photos were cut into `tiles` tiles of `size` pixels, which form `groups` groups."""
+
+    folder: str
+    size: int
+    classes: tuple[str, ...]
+    used: int
+    tiles: int
+    groups: int
+    skipped: tuple[Skipped, ...]

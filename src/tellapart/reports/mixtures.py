@@ -3,11 +3,96 @@
 from collections.abc import Iterator
 
 from tellapart.records.card import Card
+from tellapart.records.composition import Composing, Composition, Tiling
+from tellapart.records.prediction import Failure
+from tellapart.reports.answers import plain_line
+from tellapart.reports.columns import table
+from tellapart.wording import amount, percent, percent_range
+
+GRAINS = {
+    "whole": "One class only",
+    "coarse": "Large patches",
+    "fine": "Patches under an eighth of the width",
+}
+ROUGH_FROM = 0.15
+# Among many classes, those below this share are summed up.
+MANY_CLASSES, TRACE = 6, 0.005
+
+
+def composition_line(result: Composition | Failure) -> str:
+    if isinstance(result, Failure):
+        return plain_line(result)
+    few = len(result.shares) <= MANY_CLASSES
+    named = [name for name, share in result.shares.items() if few or share >= TRACE]
+    parts = [share_with_interval(result, name, f" {name}") for name in named]
+    if len(named) < len(result.shares):
+        parts.append(f"under {percent(TRACE)} each of the other {len(result.shares) - len(named)}")
+    said, strange = ", ".join(parts), percent(result.unfamiliar)
+    if result.verdict == "unfamiliar":
+        said = f"unfamiliar, {strange} of it is unlike the training photos" + (
+            f" (a vote not to rely on: {said})" if said else ""
+        )
+    elif result.unfamiliar >= TRACE:
+        said += f"; {strange} of the photo is unfamiliar{'' if result.votes else ' and left out'}"
+    wrote = f" Wrote {result.picture}" if result.picture else ""
+    return f"{result.path}: {said}; {assumption(result)}, {result.seconds:.2f} s.{wrote}"
+
+
+def share_with_interval(result: Composition, name: str, between: str = "") -> str:
+    interval = result.intervals.get(name)
+    return (
+        percent(round(result.shares[name], 3)) + between + (f" ({_outwards(interval)})" if interval else "")
+    )
+
+
+def assumption(result: Composition) -> str:
+    span = f"span {round(result.span, 2):g}"
+    return f"{span}, by a vote of {amount(result.votes, 'tile')}" if result.votes else span
 
 
 def mixture_facts(card: Card) -> dict[str, str]:
-    return {}
+    facts = {}
+    if card.tile:
+        facts["Tiles"] = f"{card.tile} x {card.tile} pixels; a larger photo is cut into such tiles"
+    if card.composing:
+        facts["Mixtures"] = mosaic_error(card.composing)
+    return facts
 
 
 def mixture_lines(card: Card) -> Iterator[str]:
-    yield from ()
+    if composing := card.composing:
+        yield f"Mixtures: {mosaic_error(composing)}."
+        rows = (
+            (GRAINS[trial.grain], trial.mosaics, percent(trial.error, 1), percent(trial.guess_error, 1))
+            for trial in composing.trials
+        )
+        yield from table([("Mosaics", "Count", "Error", "Guessing equal shares"), *rows])
+        yield from filter(None, [caution(composing)])
+        yield ""
+
+
+def mosaic_error(composing: Composing) -> str:
+    mosaics = amount(sum(trial.mosaics for trial in composing.trials), "mosaic")
+    return (
+        f"{percent(composing.error, 1)} of the area goes to the wrong class, on {mosaics} of held-out photos"
+    )
+
+
+def caution(composing: Composing) -> str | None:
+    if composing.error < ROUGH_FROM:
+        return None
+    return "Its shares are rough. They are best where each training photo shows its class from edge to edge."
+
+
+def tiling_lines(result: Tiling) -> Iterator[str]:
+    yield from (f"Skipped {file.path}: {file.reason}" for file in result.skipped)
+    yield (
+        f"Cut {amount(result.used, 'photo')} into {amount(result.tiles, 'tile')} of {result.size} x "
+        f"{result.size} pixels, in {amount(result.groups, 'group')}, in {result.folder}."
+    )
+
+
+def _outwards(interval: tuple[float, float]) -> str:
+    """Whole percents that never make an interval look narrower than it is."""
+    low, high = interval
+    return percent_range((int(100 * low) / 100, -int(-100 * high // 1) / 100))

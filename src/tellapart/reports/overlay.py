@@ -1,0 +1,90 @@
+"""Lays a class map over its photo, with a legend."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from tellapart.composition.measuring import UNFAMILIAR
+from tellapart.records.composition import Composition
+from tellapart.reports.mixtures import assumption, share_with_interval
+from tellapart.wording import percent, printable, shortened
+
+# Okabe and Ito's seven colours for colour-blind readers, and three more.
+COLOURS = ("#e69f00", "#0072b2", "#009e73", "#cc79a7", "#f0e442", "#56b4e9", "#d55e00", "#6a3d9a", "#9acd32", "#800020")  # fmt: skip
+OTHERS, STRIPES = "#999999", ("black", "white")
+COLOUR_SHARE, SMALLEST_SIDE, NAME_LENGTH = 0.42, 384, 40
+# Pillow's own font has little beyond ASCII. These come with macOS, Windows and Linux.
+WIDE_FONTS = ("Arial Unicode.ttf", "arial.ttf", "DejaVuSans.ttf", "NotoSans-Regular.ttf")
+
+
+def overlay(
+    photo: Image.Image, labels: NDArray[np.int32], classes: Sequence[str], result: Composition
+) -> Image.Image:
+    """`labels` is a grid of indexes into `classes`. The photo is grey, so that all colour is the map's."""
+    scale = max(1, SMALLEST_SIDE / max(photo.size))
+    size = round(photo.width * scale), round(photo.height * scale)
+    colours = _colours(classes, result)
+    grey = photo.convert("L").resize(size, Image.Resampling.BICUBIC).convert("RGB")
+
+    paint, stripes = Image.new("RGB", size, OTHERS), _stripes(size)
+    layers = {classes.index(name): colour for name, colour in colours.items()} | {UNFAMILIAR: stripes}
+    present = [label for label in layers if (labels == label).any()]
+    masks = [~np.isin(labels, present), *(labels == label for label in present)]
+    # Enlarging each class's mask, and not the grid, rounds off the cells' corners.
+    smooth = Image.Resampling.NEAREST if result.votes else Image.Resampling.BILINEAR
+    strongest = np.argmax(
+        [Image.fromarray(mask * np.uint8(255)).resize(size, smooth) for mask in masks], axis=0
+    )
+    for index, label in enumerate(present, start=1):
+        paint.paste(layers[label], mask=Image.fromarray(strongest == index))
+    return _with_legend(Image.blend(grey, paint, COLOUR_SHARE), colours, result)
+
+
+def _colours(classes: Sequence[str], result: Composition) -> dict[str, str]:
+    """While there are enough, a class has the same colour in every picture."""
+    names = classes if len(classes) <= len(COLOURS) and result.shares else list(result.shares)
+    return dict(zip(names, COLOURS, strict=False))
+
+
+def _stripes(size: tuple[int, int]) -> Image.Image:
+    stripes = Image.new("RGB", size, STRIPES[0])
+    pen = ImageDraw.Draw(stripes)
+    for x in range(0, sum(size), 10):
+        pen.line((x, 0, x - size[1], size[1]), STRIPES[1], 3)
+    return stripes
+
+
+def _with_legend(picture: Image.Image, colours: dict[str, str], result: Composition) -> Image.Image:
+    em = max(14, max(picture.size) // 50)
+    rows: list[tuple[str | Image.Image | None, str]] = [
+        (colours[name], f"{printable(shortened(name, NAME_LENGTH))} {share_with_interval(result, name)}")
+        for name in result.shares
+        if name in colours
+    ]
+    if rest := sum(share for name, share in result.shares.items() if name not in colours):
+        rows.append((OTHERS, f"other classes {percent(rest)}"))
+    if result.unfamiliar and (not result.shares or not result.votes or result.verdict == "measured"):
+        rows.append((_stripes((em, em)), f"unfamiliar: {percent(result.unfamiliar)} of the photo"))
+    rows.append((None, assumption(result)))
+
+    font, step = _font(em, "".join(text for _, text in rows)), round(1.5 * em)
+    width = max(picture.width, 3 * em + round(max(font.getlength(text) for _, text in rows)))
+    sheet = Image.new("RGB", (width, picture.height + step * len(rows) + em), "white")
+    sheet.paste(picture)
+    for index, (swatch, text) in enumerate(rows):
+        left, top = em // 2, picture.height + 3 * em // 4 + index * step
+        if swatch is not None:
+            sheet.paste(swatch, (left, top, left + em, top + em))
+            left += step
+        ImageDraw.Draw(sheet).text((left, top + em / 2), text, "black", font, "lm")
+    return sheet
+
+
+def _font(size: int, text: str) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    for name in () if text.isascii() else WIDE_FONTS:
+        with suppress(OSError):
+            return ImageFont.truetype(name, size)
+    return ImageFont.load_default(size)
