@@ -72,33 +72,9 @@ def fit(
     If `seconds` would end before the epochs do, the schedule follows the clock; one validation comes after.
     Ctrl-C ends the epoch early, and a second one, or one before the first step, is raised.
     """
-    started, interrupted = time.monotonic(), False
-    rates = [(group, group["lr"]) for optimiser in course.optimisers for group in optimiser.param_groups]
+    deadline, interrupted, tally = time.monotonic() + seconds, False, _Tally()
+    learner = _Learner(network, device, course, deadline)
     standing = checkpoint.restore(network, course.optimisers) if checkpoint else Standing()
-    tally = _Tally()
-
-    def share_of_time() -> float:
-        return (time.monotonic() - started) / max(seconds, 1e-9)
-
-    def learn(epoch: int) -> None:
-        network.train()
-        for step, (inputs, labels) in enumerate(course.batches(epoch), start=epoch * course.steps):
-            on_progress(Progress("Training", step, course.epochs * course.steps))
-            done = min(1.0, max((step + 0.5) / (course.epochs * course.steps), share_of_time()))
-            for group, rate in rates:
-                group["lr"] = rate * course.schedule(done)
-            labels = device.put(labels)
-            with device.autocast():
-                logits = network(device.put(inputs)).float()
-            cross_entropy(logits, labels, label_smoothing=course.smoothing).backward()  # type: ignore[no-untyped-call]
-            for optimiser in course.optimisers:
-                optimiser.step()
-                optimiser.zero_grad()
-            tally.add(logits.detach(), labels)
-            if step % STEPS_BETWEEN_LOOKS == 0:
-                _require_number(tally.means()[0], epoch + 1)
-            if share_of_time() >= 1:
-                return
 
     def judge() -> None:
         epoch = Epoch(*tally.means(), *validate(network, device, course.validation()))
@@ -110,9 +86,9 @@ def fit(
     try:
         for epoch in range(len(standing.history), course.epochs):
             with seeded(device, course.seed, epoch):
-                learn(epoch)
+                learner.learn(epoch, tally, on_progress)
             judge()
-            if share_of_time() >= 1:
+            if time.monotonic() >= deadline:
                 break
             if checkpoint:
                 checkpoint.save(network, course.optimisers, standing)
@@ -126,6 +102,37 @@ def fit(
     network.load_state_dict(standing.weights)
     network.eval()
     return Fitted(tuple(standing.history), standing.kept, interrupted)
+
+
+class _Learner:
+    def __init__(self, network: nn.Module, device: Device, course: Course, deadline: float) -> None:
+        self._network, self._device, self._course = network, device, course
+        self._started, self._deadline = time.monotonic(), deadline
+        self._rates = [(group, group["lr"]) for each in course.optimisers for group in each.param_groups]
+
+    def learn(self, epoch: int, tally: "_Tally", on_progress: OnProgress) -> None:
+        network, device, course = self._network.train(), self._device, self._course
+        steps = course.epochs * course.steps
+        for step, (inputs, labels) in enumerate(course.batches(epoch), start=epoch * course.steps):
+            on_progress(Progress("Training", step, steps))
+            by_clock = (time.monotonic() - self._started) / max(self._deadline - self._started, 1e-9)
+            factor = course.schedule(min(1.0, max((step + 0.5) / steps, by_clock)))
+            for group, rate in self._rates:
+                group["lr"] = rate * factor
+
+            labels = device.put(labels)
+            with device.autocast():
+                logits = network(device.put(inputs)).float()
+            torch.autograd.backward(cross_entropy(logits, labels, label_smoothing=course.smoothing))
+            for optimiser in course.optimisers:
+                optimiser.step()
+                optimiser.zero_grad()
+
+            tally.add(logits.detach(), labels)
+            if step % STEPS_BETWEEN_LOOKS == 0:
+                _require_number(tally.means()[0], epoch + 1)
+            if time.monotonic() >= self._deadline:
+                return
 
 
 def validate(network: nn.Module, device: Device, batches: Iterable[Batch]) -> tuple[float, float]:
@@ -167,7 +174,7 @@ class _Tally:
 def _require_number(loss: float, epoch: int) -> None:
     if not math.isfinite(loss):
         raise DivergedError(
-            f"Training broke down in epoch {epoch}: the loss became {'NaN' if math.isnan(loss) else 'infinite'}. "
+            f"Training broke down in epoch {epoch}: the loss became NaN or infinite. "
             "The learning rate is most likely too high. Try an --lr a tenth as large."
         )
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from tellapart.records.framing import Framing
 from tellapart.records.results import Audit, Evaluation, Training
+from tellapart.reports.networks import network_facts
 from tellapart.reports.page.markup import PATH_LENGTH, Content, name, tag
 from tellapart.version import VERSION
 from tellapart.wording import amount, shortened
@@ -24,9 +26,12 @@ def _facts(result: Audit) -> Iterator[tuple[str, str]]:
         if isinstance(result, Training) and result.previous:
             yield "Earlier model kept as", result.previous
         yield "Learned from", f"{amount(sum(card.photos), 'photo')}{', synthetic' if card.synthetic else ''}"
-        yield "Starting network", card.recipe.backbone
-        yield "Licence of its weights", card.licence
-        yield "Photos stretched to", f"{side} by {side} pixels"
+        if card.recipe.network:
+            yield from network_facts(card).items()
+        else:
+            yield "Starting network", card.recipe.backbone
+            yield "Licence of its weights", card.licence
+            yield "Photos stretched to", str(card.framing or Framing(side, side))
         if card.preparation.crop:
             yield "Crop", str(card.preparation.crop)
         if card.preparation.value_range:

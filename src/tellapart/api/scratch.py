@@ -1,0 +1,151 @@
+"""Teaches a recipe's network from random weights."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from tellapart.api.scratch_roles import Casting, cast_photos
+from tellapart.api.steps import score_model, tell
+from tellapart.api.taught import Taught, new_card
+from tellapart.auditing.suspects import Opinions
+from tellapart.backbones.examining import Examined
+from tellapart.datasets.dataset import Dataset
+from tellapart.grouping.copies import find_copies
+from tellapart.grouping.kinship import find_kinship
+from tellapart.grouping.linking import Groups
+from tellapart.grouping.roles import labels_of, learnable_classes
+from tellapart.learning.assembly import add_answers
+from tellapart.learning.discriminant import Linear
+from tellapart.learning.validated import validated
+from tellapart.model.metadata import with_card
+from tellapart.model.model import Model
+from tellapart.model.runtime import Runtime
+from tellapart.model.tensors import FEATURES
+from tellapart.networks.cnn import Cnn
+from tellapart.networks.devices import choose_device, explaining_memory
+from tellapart.networks.exporting import export
+from tellapart.networks.feeding import Labelled
+from tellapart.networks.loop import DivergedError, Fitted
+from tellapart.networks.planning import adapted, require_fit_for, steps_in_epoch
+from tellapart.networks.reading import read_photos
+from tellapart.networks.scratch import LESS_MEMORY, checkpoint_for, previews, require_agreement, train_cnn
+from tellapart.parallel import in_parallel
+from tellapart.photos.ranges import range_notes
+from tellapart.progress import OnProgress, Progress, counted
+from tellapart.records.network import Network
+from tellapart.records.preparation import Crop
+from tellapart.records.recipe import Recipe
+from tellapart.wording import amount
+
+LICENCE = "none: no pretrained weights were used"
+# More photos than these would add time, and next to nothing else.
+USUAL_PHOTOS, CALIBRATING_PHOTOS, CHECKED_PHOTOS = 1000, 2500, 8
+
+
+def teach_from_scratch(
+    dataset: Dataset, recipe: Recipe, crop: Crop, device: str | None, on_progress: OnProgress
+) -> Taught:
+    assert recipe.network
+    require_fit_for(recipe.network, learnable_classes(dataset))
+    hardware = choose_device(device)
+    with explaining_memory("Lower --size, or use --limit."):
+        examined, pixels = read_photos(dataset.photos, recipe.size, crop, on_progress)
+        on_progress(Progress("Looking for copies"))
+        copies = find_copies(examined)
+    casting = cast_photos(dataset, examined, copies, recipe.network.validation_split, recipe.seed)
+    classes, parts = casting.roles.classes, (casting.roles.learning, casting.choosing)
+    learning, choosing = (Labelled(pixels, rows, labels_of(examined, rows, classes)) for rows in parts)
+
+    network = adapted(recipe.network, len(learning))
+    notes = (*range_notes(examined.facts, examined.preparation.value_range), *casting.roles.notes)
+    tell([*notes, f"{_plan(network, learning, choosing)}, on {hardware}."], on_progress)
+    checkpoint = checkpoint_for(
+        _digest(examined, learning, choosing), network, recipe.seed, hardware, on_progress
+    )
+    try:
+        cnn, fitted = train_cnn(
+            network, len(classes), learning, choosing, recipe.seed, hardware, checkpoint, on_progress
+        )
+    except DivergedError:
+        checkpoint.discard()
+        raise
+    tell([outcome := _outcome(network, fitted)], on_progress)
+
+    with explaining_memory(LESS_MEMORY):
+        recipe = replace(recipe, network=network)
+        taught = _finished(cnn, dataset, examined, copies, casting, learning, choosing, recipe, on_progress)
+    if not fitted.interrupted:
+        checkpoint.discard()
+    card, shown = replace(taught.card, history=fitted.history), previews(learning, network, recipe.seed)
+    return replace(taught, card=card, notes=(*notes, outcome), augmented=shown)
+
+
+def _finished(
+    cnn: Cnn,
+    dataset: Dataset,
+    examined: Examined,
+    copies: Groups,
+    casting: Casting,
+    learning: Labelled,
+    choosing: Labelled,
+    recipe: Recipe,
+    on_progress: OnProgress,
+) -> Taught:
+    """From here on only the graph looks at photos, so that what is calibrated and scored is what ships."""
+    roles, classes = casting.roles, len(casting.roles.classes)
+    exported = export(cnn, classes, examined.preparation.crop)
+    usual, held = learning.sample(USUAL_PHOTOS), choosing.sample(CALIBRATING_PHOTOS)
+    rows = np.concatenate([usual.rows, held.rows, roles.scoring])
+    runtime = Runtime(exported.graph.serialised())
+    features = np.zeros((len(examined.photos), 1, 2, exported.width), np.float16)
+    looked = in_parallel(lambda row: runtime.look_at(learning.pixels[row], FEATURES)[0], rows)
+    features[rows] = list(counted(looked, "Scoring", len(rows), on_progress))
+    checked = held.sample(CHECKED_PHOTOS)
+    require_agreement(cnn, checked, features[checked.rows, 0, 1, :classes])
+
+    dependence = find_kinship(examined, held.rows, held.labels, copies).dependence
+    picking = np.eye(2 * exported.width, classes, -exported.width, np.float32)
+    head = Linear(picking, np.zeros(classes, np.float32))
+    learned = validated(
+        head, features[usual.rows], usual.labels, features[held.rows], held.labels, dependence, recipe.sure
+    )
+    add_answers(exported.explained, learned.linear, learned.doubt, learned.familiarity)
+
+    # The validation photos chose the epoch, so they count as seen.
+    seen = replace(roles, learning=np.union1d(learning.rows, choosing.rows))
+    card = new_card(dataset, examined, seen, copies, recipe, LICENCE, learned.trust)
+    card = replace(card, photos=tuple(np.bincount(learning.labels).tolist()))
+    graph, examined = exported.explained.serialised(), replace(examined, features=features)
+    taught = Taught(
+        graph, card, examined, copies, roles, (), Opinions(held.rows, roles.classes, learned.probabilities)
+    )
+    if not casting.unverified:
+        return taught
+    answers, score = score_model(Model(with_card(graph, card), dataset.name), examined, roles, copies)
+    return replace(taught, cross_validated=(answers, replace(score, unverified=casting.unverified)))
+
+
+def _digest(examined: Examined, *parts: Labelled) -> bytes:
+    digest = hashlib.sha256(repr([len(part) for part in parts]).encode())
+    for part in parts:
+        digest.update(b"".join(examined.hashes[row] for row in part.rows) + part.labels.tobytes())
+    return digest.digest()
+
+
+def _plan(network: Network, learning: Labelled, choosing: Labelled) -> str:
+    return (
+        f"Training {network.name} on {amount(len(learning), 'photo')}, with {len(choosing):,} more to validate: "
+        f"{amount(network.epochs, 'epoch')} of {amount(steps_in_epoch(network, len(learning)), 'step')}"
+    )
+
+
+def _outcome(network: Network, fitted: Fitted) -> str:
+    which = "the last" if network.keep == "last" else "the best on the validation photos"
+    kept = f"The model is from epoch {fitted.kept}, {which}."
+    if not fitted.interrupted:
+        return kept
+    return (
+        f"Training was stopped early, with {len(fitted.history)} of {amount(network.epochs, 'epoch')} begun. "
+        f"{kept} The same command takes it up again."
+    )
