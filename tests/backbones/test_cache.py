@@ -8,7 +8,7 @@ import pytest
 from drawn import draw_classes
 
 import tellapart
-from tellapart.backbones import examining
+from tellapart.backbones import looking
 from tellapart.backbones.cache import Cache, cache_file
 from tellapart.progress import Progress, quiet
 
@@ -21,8 +21,8 @@ def own_cache(here, monkeypatch):
 @pytest.fixture
 def decoded(monkeypatch):
     """The photos that training has had to look at."""
-    calls, decode = [], examining.decode
-    monkeypatch.setattr(examining, "decode", lambda *arguments: calls.append(1) or decode(*arguments))
+    calls, decode = [], looking.decode
+    monkeypatch.setattr(looking, "decode", lambda *arguments: calls.append(1) or decode(*arguments))
     return calls
 
 

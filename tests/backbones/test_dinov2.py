@@ -24,7 +24,7 @@ def weights():
 
 @pytest.fixture
 def timm():
-    return pytest.importorskip("timm", reason="the comparison with timm needs the `reference` extra")
+    return pytest.importorskip("timm", reason="the comparison with timm needs the `torch` extra")
 
 
 def features(weights, side, picture, int8):
@@ -119,7 +119,7 @@ def test_a_side_between_patches_keeps_the_whole_photo(weights):
 @pytest.mark.parametrize("shape", [(1, 1), (31, 40), (500, 90), (900, 1400)])
 def test_the_graph_resizes_like_pillow_with_antialiasing(shape):
     graph = Graph()
-    graph.output("framed", framed_photo(graph, Crop(), 224), np.uint8, [1, 224, 224, 3])
+    graph.output("framed", framed_photo(graph, Crop(), Framing(224, 224)), np.uint8, [1, 224, 224, 3])
     noise = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
     [[framed]] = Runtime(graph.serialised()).look_at(noise, "framed")
     expected = np.asarray(Image.fromarray(noise).resize((224, 224), Image.Resampling.BICUBIC), int)

@@ -1,22 +1,126 @@
 """Opens the backbone that the user named, and chooses what runs it."""
 
+import difflib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from tellapart.backbones.agreement import FLOAT_TOLERANCE, INT8_TOLERANCE, require_agreement
 from tellapart.backbones.backbone import Backbone
+from tellapart.backbones.batching import Accelerator, AcceleratorError
 from tellapart.backbones.dinov2 import assemble
 from tellapart.backbones.examining import Examined, examine
-from tellapart.backbones.weights import load_weights
-from tellapart.datasets.dataset import Dataset
+from tellapart.backbones.weights import PUBLISHED, Weights, is_dinov2, load_weights, timm_name
+from tellapart.datasets.dataset import Dataset, Photo
+from tellapart.errors import ModelError
 from tellapart.model.runtime import Runtime
-from tellapart.progress import OnProgress
+from tellapart.networks.gpus import check_device, gpu_for
+from tellapart.networks.requirement import require_torch
+from tellapart.progress import Note, OnProgress, quiet
 from tellapart.records.framing import Framing
 from tellapart.records.preparation import Crop, Preparation
 from tellapart.records.recipe import Recipe
+from tellapart.wording import listed, quoted
+
+
+@dataclass(frozen=True)
+class _Opened(Backbone):
+    """`twin` makes the same network in PyTorch. An `exported` graph was made from it, and has floats."""
+
+    twin: Callable[[], Any] = field(repr=False)
+    exported: bool
 
 
 def examine_afresh(
     dataset: Dataset, recipe: Recipe, crop: Crop, device: str | None, on_progress: OnProgress
 ) -> tuple[Backbone, Examined]:
     """For data that has no model yet."""
-    backbone = assemble(load_weights(recipe.backbone, on_progress), Framing(recipe.size, recipe.size), crop)
-    runtime = Runtime(backbone.graph.serialised())
-    preparation = Preparation(backbone.framing.side, crop)
-    return backbone, examine(dataset.photos, runtime, preparation, on_progress, fit_value_range=True)
+    check_device(device)
+    backbone = open_backbone(recipe.backbone, Framing(recipe.size, recipe.size), crop, on_progress)
+    preparation = Preparation(crop=crop)
+    return backbone, examine_with(
+        dataset.photos, backbone, preparation, device, on_progress, fit_value_range=True
+    )
+
+
+def open_backbone(name: str | Weights, framing: Framing, crop: Crop, on_progress: OnProgress) -> Backbone:
+    """By name or folder, or from a DINOv2's weights. Its framing is the nearest that it can take."""
+    if isinstance(name, Weights) or is_dinov2(name):
+        backbone = assemble(_weights(name, on_progress), framing, crop)
+        return _Opened(**vars(backbone), twin=partial(_dinov2_twin, name), exported=False)
+
+    near = difflib.get_close_matches(timm_name(name), PUBLISHED, n=2) or list(PUBLISHED)[:1]
+    require_torch(f"Backbone {quoted(name)} is not a DINOv2 such as {listed(near)}, so it")
+    from tellapart.networks.timm_export import export_timm
+
+    backbone, network = export_timm(name, framing, crop, on_progress)
+    return _Opened(**vars(backbone), twin=lambda: network, exported=True)
+
+
+def examine_with(
+    photos: Sequence[Photo],
+    backbone: Backbone,
+    preparation: Preparation,
+    device: str | None,
+    on_progress: OnProgress,
+    *,
+    fit_value_range: bool = False,
+) -> Examined:
+    """Test and validation photos always go through the graph. Others go to a GPU that agrees with it.
+
+    Only a backbone from `open_backbone` can use one. The preparation's side is set to the backbone's.
+    """
+    preparation = replace(preparation, side=backbone.framing.side)
+    runtime, size = _runtime_and_size(backbone)
+    look = partial(examine, photos, runtime, preparation, on_progress, fit_value_range=fit_value_range)
+    if not isinstance(backbone, _Opened):
+        return look()
+    tolerance = FLOAT_TOLERANCE if backbone.exported else INT8_TOLERANCE
+    check = partial(require_agreement, runtime, photos, preparation, tolerance)
+
+    if backbone.exported:
+        try:
+            check(_accelerator(backbone, "cpu"))
+        except AcceleratorError as error:
+            raise ModelError(
+                f"The ONNX graph of {backbone.name} does not do what PyTorch does: {error}. "
+                "Try another --backbone."
+            ) from error
+
+    framing = backbone.framing
+    work = (
+        size * framing.views * framing.height * framing.width * sum(each.split == "train" for each in photos)
+    )
+    if gpu := gpu_for(device, work):
+        accelerator = _accelerator(backbone, gpu)
+        try:
+            check(accelerator)
+            on_progress(Note(f"Looking at the training photos on {accelerator.name}."))
+            return look(accelerator=accelerator)
+        except AcceleratorError as error:
+            on_progress(Note(f"Going on without {accelerator.name}: {error}."))
+    return look()
+
+
+def _runtime_and_size(backbone: Backbone) -> tuple[Runtime, int]:
+    graph = backbone.graph.serialised()
+    return Runtime(graph), len(graph)
+
+
+def _accelerator(backbone: _Opened, device: str) -> Accelerator:
+    from tellapart.networks.accelerating import TorchAccelerator
+    from tellapart.networks.devices import choose_device
+
+    return TorchAccelerator(backbone.twin(), backbone.framing, choose_device(device))
+
+
+def _weights(name: str | Weights, on_progress: OnProgress) -> Weights:
+    return name if isinstance(name, Weights) else load_weights(name, on_progress)
+
+
+def _dinov2_twin(name: str | Weights) -> Any:
+    """The weights are read again, as holding them would cost four times the graph's memory."""
+    from tellapart.networks.timm_dinov2 import Dinov2
+
+    return Dinov2(_weights(name, quiet), int8=True)

@@ -2,20 +2,27 @@
 
 import errno
 import io
+import json
+import math
 import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors import SafetensorError, safe_open
 
 from tellapart.errors import DownloadError, ModelError, OptionError
 from tellapart.progress import Note, OnProgress, Progress
+from tellapart.wording import quoted, series
 
-WEIGHTS_FILE = "model.safetensors"
+WEIGHTS_FILE, CONFIG_FILE = "model.safetensors", "config.json"
+# A protocol buffer holds 2**31 bytes. The rest is left for the head.
+LARGEST_GRAPH_BYTES = 2_000_000_000
 DISK_ERRORS = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.ENOTDIR)
 PUBLISHED = {
     f"dinov2-{size}{suffix}": f"timm/vit_{size}_patch14{infix}_dinov2.lvd142m"
@@ -24,6 +31,7 @@ PUBLISHED = {
 }
 # As the model cards say. Their config.json files still name the licence of DINOv2's first release.
 PUBLISHED_LICENCE = "Apache-2.0"
+LOCAL_LICENCE = "that of the local weights"
 
 
 @dataclass(frozen=True)
@@ -34,37 +42,99 @@ class Weights:
     licence: str
     tensors: dict[str, NDArray[np.float32]]
 
+    @property
+    def depth(self) -> int:
+        return sum(name.endswith(".norm1.weight") for name in self.tensors)
+
 
 def load_weights(backbone: str, on_progress: OnProgress) -> Weights:
+    """A DINOv2's."""
+    if name := published_name(backbone):
+        return Weights(name, PUBLISHED_LICENCE, _read(fetch(PUBLISHED[name], WEIGHTS_FILE, on_progress)))
+    if folder := weights_folder(backbone):
+        return Weights("local weights", LOCAL_LICENCE, _read(folder / WEIGHTS_FILE))
+    raise OptionError(f"Backbone {quoted(backbone)} is not a DINOv2: {series(list(PUBLISHED), 'or')}.")
+
+
+def is_dinov2(backbone: str) -> bool:
+    """Whether `load_weights` serves, without PyTorch. A folder is one unless it says otherwise."""
+    if published_name(backbone):
+        return True
+    if not (folder := weights_folder(backbone)):
+        return False
+    config = read_config(folder / CONFIG_FILE) if os.path.isfile(folder / CONFIG_FILE) else {}
+    return "dinov2" in str(config.get("architecture", "dinov2"))
+
+
+def published_name(backbone: str) -> str | None:
+    """Our name for a published DINOv2, which timm's names for it also give."""
+    wanted = timm_name(backbone).removesuffix(".lvd142m")
     for name, repository in PUBLISHED.items():
-        if backbone in (name, repository, repository.removeprefix("timm/")):
-            return Weights(name, PUBLISHED_LICENCE, _read(_fetch(repository, on_progress)))
-    file = Path(os.path.expanduser(backbone), WEIGHTS_FILE)
-    if not os.path.isfile(file):
-        raise OptionError(
-            f'Backbone "{backbone}" is not one of {", ".join(PUBLISHED)}, '
-            f"nor a readable folder that holds {WEIGHTS_FILE}."
-        )
-    return Weights("local weights", "that of the local weights", _read(file))
+        if wanted in (name, timm_name(repository).removesuffix(".lvd142m")):
+            return name
+    return None
 
 
-def _read(file: Path) -> dict[str, NDArray[np.float32]]:
+def timm_name(backbone: str) -> str:
+    return re.sub("^(hf[-_]hub:)?timm/", "", backbone.strip().lower())
+
+
+def weights_folder(backbone: str) -> Path | None:
+    """None for a name. Refuses a path that leads to no weights."""
+    folder = Path(os.path.expanduser(backbone))
+    if os.path.isfile(folder / WEIGHTS_FILE):
+        return folder
+    is_name = re.fullmatch(r"\w[\w .-]*|hf[-_]hub:.*", timm_name(backbone))
+    if is_name and not os.path.isfile(folder) and not os.path.isfile(folder / CONFIG_FILE):
+        return None
+    raise OptionError(
+        f"Backbone {quoted(backbone)} is not a readable folder that holds {WEIGHTS_FILE}. Give such a "
+        "folder, or a name such as dinov2-small. Pickled weights (.bin, .pth) are never opened."
+    )
+
+
+def read_config(file: Path) -> dict[str, Any]:
     try:
-        return {name: tensor.astype(np.float32, copy=False) for name, tensor in load_file(file).items()}
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise ModelError(f"Cannot read {file} ({error}). Fetch it again.") from error
+
+
+def require_one_file(name: str, size: int) -> None:
+    """`size` is that of the weights in the graph, in bytes."""
+    if size > LARGEST_GRAPH_BYTES:
+        raise OptionError(
+            f"Backbone {quoted(name)} would take {size / 1e9:.2f} GB, and a model is one ONNX file, which "
+            f"has room for {LARGEST_GRAPH_BYTES / 1e9:g} GB of weights. Choose a smaller one, or a DINOv2."
+        )
+
+
+@contextmanager
+def reading(file: Path) -> Iterator[None]:
+    try:
+        yield
     except (SafetensorError, OSError, TypeError) as error:
         raise ModelError(
             f"Cannot read the weights in {file} ({error}). Delete it and fetch it again."
         ) from error
 
 
-def _fetch(repository: str, on_progress: OnProgress) -> Path:
+def _read(file: Path) -> dict[str, NDArray[np.float32]]:
+    with reading(file), safe_open(file, "numpy") as stored:
+        names = stored.keys()
+        # As int8, a weight takes one byte.
+        require_one_file(str(file.parent), sum(math.prod(stored.get_slice(n).get_shape()) for n in names))
+        return {name: stored.get_tensor(name).astype(np.float32, copy=False) for name in names}
+
+
+def fetch(repository: str, file: str, on_progress: OnProgress) -> Path:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from tqdm import tqdm
 
     # The hub would otherwise be asked for news on every run.
-    if isinstance(cached := try_to_load_from_cache(repository, WEIGHTS_FILE), str):
+    if isinstance(cached := try_to_load_from_cache(repository, file), str):
         return Path(cached)
 
     class Relay(tqdm):  # type: ignore[misc]
@@ -77,11 +147,12 @@ def _fetch(repository: str, on_progress: OnProgress) -> Path:
             super().update(n)
             on_progress(Progress("Downloading the backbone", int(self.n), self.total))
 
-    on_progress(Note(f"Downloading {repository} from huggingface.co. This happens once."))
+    if file != CONFIG_FILE:
+        on_progress(Note(f"Downloading {repository} from huggingface.co. This happens once."))
     try:
         # Without a network this fails at once, where the download would retry for half a minute.
-        get_hf_file_metadata(hf_hub_url(repository, WEIGHTS_FILE))
-        return Path(hf_hub_download(repository, WEIGHTS_FILE, tqdm_class=Relay))
+        get_hf_file_metadata(hf_hub_url(repository, file))
+        return Path(hf_hub_download(repository, file, tqdm_class=Relay))
     # The hub raises its HTTP client's errors as they are, and that client differs between its versions.
     except Exception as error:
         if isinstance(error, OSError) and error.errno in DISK_ERRORS:
@@ -89,8 +160,13 @@ def _fetch(repository: str, on_progress: OnProgress) -> Path:
                 f"Cannot save the weights in the Hugging Face cache ({error}). "
                 "Set HF_HOME to a folder that you can write to and that has room."
             ) from error
+        if (status := getattr(getattr(error, "response", None), "status_code", None)) in (401, 403, 404):
+            raise DownloadError(
+                f"huggingface.co does not give out {file} of {repository} (HTTP {status}). Check the name. "
+                "A gated model needs `hf auth login`, and one without safetensors weights cannot be used."
+            ) from error
         raise DownloadError(
             f"Cannot download {repository} from huggingface.co ({type(error).__name__}). The first run "
-            f"needs the internet. Connect and try again, or copy {WEIGHTS_FILE} from "
+            f"needs the internet. Connect and try again, or copy {WEIGHTS_FILE} and {CONFIG_FILE} from "
             f"https://huggingface.co/{repository} into a folder and pass --backbone FOLDER."
         ) from error

@@ -1,12 +1,12 @@
 """Writes an ONNX graph the way one writes array code."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 Operand = str | NDArray[Any] | np.generic
 """A tensor's name, or a constant."""
@@ -76,6 +76,30 @@ class Graph:
         peaks = self.op("Add", self.op("ReduceMax", self.op("Abs", tensor), ints(-1)), np.float32(1e-6))
         product = self.int8_linear(self.op("Div", tensor, peaks), weight, np.zeros_like(bias))
         return self.op("Add", self.op("Mul", product, peaks), bias)
+
+    def include(self, other: GraphProto, *operands: str) -> list[str]:
+        """Add a graph in our opset, and return its outputs. Its notes, which can hold paths, are dropped."""
+        prefix = f"included_{len(self._nodes)}_"
+        given = {tensor.name: operand for tensor, operand in zip(other.input, operands, strict=True)}
+
+        def renamed(names: Iterable[str]) -> list[str]:
+            return [name and given.get(name, prefix + name) for name in names]
+
+        for constant in other.initializer:
+            self._constants.append(
+                numpy_helper.from_array(numpy_helper.to_array(constant), prefix + constant.name)
+            )
+        self._nodes += [
+            NodeProto(
+                op_type=node.op_type,
+                domain=node.domain,
+                input=renamed(node.input),
+                output=renamed(node.output),
+                attribute=node.attribute,
+            )
+            for node in other.node
+        ]
+        return renamed(tensor.name for tensor in other.output)
 
     def to_model(self) -> ModelProto:
         model = helper.make_model(
