@@ -1,23 +1,27 @@
 """`suggest`: what to label next."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tellapart.backbones.examining import examine
 from tellapart.datasets.dataset import Photo
-from tellapart.datasets.listing import list_folder, photos_in
+from tellapart.datasets.listing import File, list_folder, photos_in
 from tellapart.datasets.names import name_key
 from tellapart.datasets.splits import UNLABELLED
 from tellapart.errors import DataError
 from tellapart.learning.asking import asking_order
+from tellapart.learning.discriminant import Features
 from tellapart.model.model import Model, load
 from tellapart.places import PathLike
-from tellapart.progress import OnProgress, quiet
-from tellapart.records.prediction import Verdict
+from tellapart.progress import OnProgress, counted, quiet
+from tellapart.records.prediction import Failure, Verdict
+from tellapart.records.preparation import Preparation
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,29 +43,72 @@ def suggest(
     Label some 20, train again and ask again: the order follows what the model has yet to learn.
     """
     loaded = model if isinstance(model, Model) else load(model)
-    photos = list(_unlabelled(Path(os.path.expanduser(folder)), on_progress))
-    examined = examine(photos, loaded.runtime, loaded.card.preparation, on_progress, fit_value_range=False)
-    unread = tuple(Suggestion(skipped.path, error=skipped.reason) for skipped in examined.skipped)
-    if not examined.photos:
-        return unread
-    answers = loaded.answer_features(examined.features)
+    files = list(_unlabelled(Path(os.path.expanduser(folder)), on_progress))
     with threadpool_limits(1, "blas"):
-        order = asking_order(examined.features, answers.probabilities, sum(loaded.card.photos))
-    confidence, verdicts = answers.probabilities.max(axis=1).tolist(), answers.verdicts.tolist()
-    answered = (
-        Suggestion(
-            examined.photos[row].path, loaded.classes[answers.best[row]], confidence[row], verdicts[row]
-        )
-        for row in order
-    )
-    return (*answered, *unread)
+        return tuple((_by_tiles if loaded.card.tile else _by_features)(files, loaded, on_progress))
 
 
-def _unlabelled(folder: Path, on_progress: OnProgress) -> Iterator[Photo]:
+def _unlabelled(folder: Path, on_progress: OnProgress) -> Iterator[File]:
     try:
         piles = [inner for inner in sorted(folder.iterdir()) if name_key(inner.name) in UNLABELLED]
     except OSError as error:
         raise DataError(f"Cannot open the folder {folder}: {error.strerror}. Check the path.") from error
     for pile in filter(os.path.isdir, piles):
-        files, _ = photos_in(list_folder(pile, on_progress))
-        yield from (Photo(file.path, "", "train", None, file.read) for file in files)
+        yield from photos_in(list_folder(pile, on_progress))[0]
+
+
+def _by_features(files: Sequence[File], model: Model, on_progress: OnProgress) -> Iterator[Suggestion]:
+    rows, unread = _features(files, model, on_progress)
+    if rows:
+        paths, features = list(rows), np.stack(list(rows.values()))
+        answers = model.answer_features(features)
+        confidence, verdicts = answers.probabilities.max(axis=1).tolist(), answers.verdicts.tolist()
+        for row in asking_order(answers.probabilities, features):
+            yield Suggestion(paths[row], model.classes[answers.best[row]], confidence[row], verdicts[row])
+    yield from unread
+
+
+def _by_tiles(files: Sequence[File], model: Model, on_progress: OnProgress) -> Iterator[Suggestion]:
+    """Such a model pools its answers for a photo's tiles, which the whole photo's features cannot give."""
+    answers = counted(model.predict_all(file.path for file in files), "Predicting", len(files), on_progress)
+    answered, unread, probabilities = [], [], []
+    for file, answer in zip(files, answers, strict=True):
+        if isinstance(answer, Failure):
+            unread.append(Suggestion(file.path, error=answer.error))
+        else:
+            answered.append(Suggestion(file.path, answer.label, answer.probability, answer.verdict))
+            probabilities.append(list(answer.probabilities.values()))
+    if answered:
+        yield from (answered[row] for row in asking_order(np.array(probabilities), None))
+    yield from unread
+
+
+def _features(
+    files: Sequence[File], model: Model, on_progress: OnProgress
+) -> tuple[dict[str, Features], list[Suggestion]]:
+    """By path; and the files that cannot be read."""
+    known = _latest_pile(model.runtime.fingerprint.tobytes(), model.card.preparation)
+    stamps = {file.path: _stamp(file.path) for file in files}
+    rows = {path: known.get(stamp) for path, stamp in stamps.items()}
+    new = [Photo(file.path, "", "train", None, file.read) for file in files if rows[file.path] is None]
+    examined = examine(new, model.runtime, model.card.preparation, on_progress, fit_value_range=False)
+    rows |= zip((photo.path for photo in examined.photos), examined.features, strict=True)
+    readable = {path: row for path, row in rows.items() if row is not None}
+    known.clear()
+    known.update((stamps[path], row) for path, row in readable.items())
+    return readable, [Suggestion(skipped.path, error=skipped.reason) for skipped in examined.skipped]
+
+
+@lru_cache(maxsize=1)
+def _latest_pile(fingerprint: bytes, preparation: Preparation) -> dict[object, Features]:
+    """Features by stamp. The cache on disk goes by contents, and would read every file after each retrain."""
+    return {}
+
+
+def _stamp(path: str) -> object:
+    """Differs once the file has been changed or replaced."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return object()
+    return path, status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -3,20 +3,34 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tellapart.errors import PhotoError
 
 MAX_PIXELS = 250_000_000  # The largest phone cameras make 200 million.
 MAX_BYTES = 2_000_000_000  # That many pixels with four 16-bit bands.
 
+_lower_limit: ContextVar[int | None] = ContextVar("lower_limit", default=None)
+
+
+@contextmanager
+def pixel_limit(count: int) -> Iterator[None]:
+    """A stricter limit for the photos that this thread opens inside the block."""
+    token = _lower_limit.set(count)
+    try:
+        yield
+    finally:
+        _lower_limit.reset(token)
+
 
 def check_pixels(width: int, height: int) -> None:
     if width < 1 or height < 1:
         raise PhotoError(f"The photo measures {width} x {height} pixels, so it shows nothing.")
-    if width * height > MAX_PIXELS:
+    limit = _lower_limit.get() or MAX_PIXELS
+    if width * height > limit:
         raise PhotoError(
             f"The photo is too large: {width} x {height} pixels, and the limit is "
-            f"{MAX_PIXELS // 10**6} megapixels. Scale it down or cut it into parts."
+            f"{limit / 1e6:g} megapixels. Scale it down or cut it into parts."
         )
 
 

@@ -1,0 +1,94 @@
+"""What can be asked about a photo: each question's options, and how a model answers it."""
+
+import base64
+import io
+from abc import abstractmethod
+from dataclasses import replace
+from itertools import islice
+from typing import ClassVar
+
+from PIL import Image
+from pydantic import BaseModel, ConfigDict, Field
+
+from tellapart.api.composing import LARGEST_SPAN, compose_photo
+from tellapart.composition.scale import SMALLEST_SPAN
+from tellapart.errors import PhotoError
+from tellapart.model.model import Model
+from tellapart.model.tiling import SMALLEST_TILE
+from tellapart.progress import Note, Progress
+from tellapart.records.composition import Composition
+from tellapart.records.prediction import Explanation, Prediction
+from tellapart.reports.heat import heat_picture
+from tellapart.web.serving.limits import MOST_EXPLAINED, MOST_FILES, MOST_TILES
+
+
+class Question(BaseModel):
+    """The fields are the options in the URL. A misspelt one is refused, since it would change the answer."""
+
+    model_config = ConfigDict(extra="forbid")
+    most_files: ClassVar[int] = MOST_FILES
+
+    @abstractmethod
+    def answer(self, model: Model, photo: bytes, name: str | None) -> object: ...
+
+
+class Drawable(Question):
+    @abstractmethod
+    def draw(self, model: Model, photo: bytes) -> Image.Image: ...
+
+
+class Predict(Question):
+    top: int | None = Field(None, ge=1, description="Keep only this many of the likeliest classes.")
+
+    def answer(self, model: Model, photo: bytes, name: str | None) -> Prediction:
+        answer = model.predict(photo)
+        kept = islice(answer.probabilities.items(), self.top and min(self.top, len(model.classes)))
+        return replace(answer, path=name, probabilities=dict(kept))
+
+
+class Explain(Drawable):
+    most_files = MOST_EXPLAINED
+
+    def answer(self, model: Model, photo: bytes, name: str | None) -> Explanation:
+        answer, picture = self._explain(model, photo)
+        address = f"data:image/png;base64,{base64.b64encode(as_png(picture)).decode()}"
+        return Explanation(name, answer.label, answer.probability, answer.verdict, address)
+
+    def draw(self, model: Model, photo: bytes) -> Image.Image:
+        return self._explain(model, photo)[1]
+
+    def _explain(self, model: Model, photo: bytes) -> tuple[Prediction, Image.Image]:
+        pixels = model.prepare(photo)
+        answer, evidence = model.explain_prepared(pixels, None)
+        return answer, heat_picture(pixels, evidence)
+
+
+class Compose(Drawable):
+    span: float = Field(
+        1, ge=SMALLEST_SPAN, le=LARGEST_SPAN, description="The photo's width, counted in training photos."
+    )
+    grid: int | None = Field(None, ge=1, description="Take a vote of this many tiles across and down.")
+    tile: int | None = Field(None, ge=SMALLEST_TILE, description="Take a vote of tiles of this many pixels.")
+
+    def answer(self, model: Model, photo: bytes, name: str | None) -> Composition:
+        composition, _ = compose_photo(model, photo, **self.model_dump(), on_progress=_check_tiles)
+        return replace(composition, path=name)
+
+    def draw(self, model: Model, photo: bytes) -> Image.Image:
+        _, draw = compose_photo(model, photo, **self.model_dump(), on_progress=_check_tiles)
+        return draw()
+
+
+def as_png(picture: Image.Image) -> bytes:
+    file = io.BytesIO()
+    picture.save(file, "PNG", compress_level=3)
+    return file.getvalue()
+
+
+def _check_tiles(event: Progress | Note) -> None:
+    """One small file and a fine grid could otherwise occupy every core for hours."""
+    if isinstance(event, Progress) and (event.total or 0) > MOST_TILES:
+        raise PhotoError(
+            f"This would take {event.total:,} tiles, and the server's limit is {MOST_TILES:,}. "
+            "Choose a coarser scale, or use `tellapart compose`."
+        )
