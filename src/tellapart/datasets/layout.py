@@ -1,5 +1,6 @@
 """Decides which folders are wrappers, which are splits and which are classes."""
 
+import re
 from collections.abc import Collection, Set
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from tellapart.errors import DataError
 from tellapart.wording import listed
 
 NO_LABEL = frozenset({"unknown", "unlabelled", "unlabeled"})
+# What the app calls the folder of one webcam recording. It is a group, and so its parent is a class.
+RECORDING = re.compile(r"recording-\d{8}-\d{6}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +36,7 @@ class Layout:
 def layout_of(top: Folder, shown: str, declared_classes: Collection[str]) -> Layout:
     """`declared_classes` are names that the user gave to `--rename`, which settles that they are classes."""
     layout = Layout([], {}, [])
-    while (inner := top.lone_folder) and inner.is_nested and _wraps(inner):
+    while (inner := top.lone_folder) and _may_wrap(inner) and _wraps(inner):
         top = inner
     if top.parts:
         layout.notes.append(f'Looked inside the wrapper folder "{top.place}".')
@@ -51,6 +54,10 @@ def layout_of(top: Folder, shown: str, declared_classes: Collection[str]) -> Lay
         layout.notes.append(f'"{named[0].name}" is taken as a class, like the folders beside it.')
     _read_classes(top.folders, layout, shown)
     return layout
+
+
+def _may_wrap(folder: Folder) -> bool:
+    return folder.is_nested and not any(map(RECORDING.fullmatch, folder.children))
 
 
 def _wraps(lone: Folder) -> bool:
@@ -96,7 +103,7 @@ def _by_split(folders: list[Folder], shown: str) -> dict[Split, Folder]:
 
 def _unwrapped(folder: Folder, classes: Set[str]) -> Folder:
     """Steps through `train/images/`, but not into a split's only class, whose subfolders are groups."""
-    while (inner := folder.lone_folder) and inner.is_nested and name_key(inner.name) not in classes:
+    while (inner := folder.lone_folder) and _may_wrap(inner) and name_key(inner.name) not in classes:
         folder = inner
     return folder
 
@@ -139,7 +146,7 @@ def _refuse_versions(folders: list[Folder], declared: Set[str], shown: str) -> N
     """`raw/cat` and `augmented/cat` are one class twice, while `raw/day1` and `cooked/day1` are two."""
     seen: dict[tuple[tuple[str, ...], str], Folder] = {}
     for folder in folders:
-        if not folder.is_nested or name_key(folder.name) in declared:
+        if not _may_wrap(folder) or name_key(folder.name) in declared:
             continue
         for name in folder.children:
             twin = seen.setdefault((subject_of(folder.name), name_key(name)), folder)
@@ -153,7 +160,7 @@ def _refuse_versions(folders: list[Folder], declared: Set[str], shown: str) -> N
 
 def _refuse_wrapper_among_classes(folders: list[Folder], declared: Set[str], shown: str) -> None:
     """`images/oak` and `images/elm` beside `figures/` must not become the classes "images" and "figures"."""
-    nested = [folder for folder in folders if folder.is_nested]
+    nested = list(filter(_may_wrap, folders))
     generic = [folder for folder in folders if PLACEHOLDERS.intersection(words_of(folder.name)[-1:])]
     for folder in nested:
         # `PetImages` stands out beside `docs`, but `cat_images` does not beside `dog_images`.

@@ -4,17 +4,32 @@ import re
 from collections import defaultdict
 
 from tellapart.datasets.filing import PLACEHOLDERS, subject_of
-from tellapart.datasets.layout import ClassFolder
+from tellapart.datasets.layout import RECORDING, ClassFolder
 from tellapart.datasets.listing import File
 from tellapart.datasets.names import name_key, words_of
 from tellapart.datasets.tree import Folder
-from tellapart.wording import listed
+from tellapart.wording import amount, listed
 
 PERSON = re.compile(r"patient|paciente|subject|participant|donor|person|case[\W_]*\d")
 
 
 def subfolder_groups(classes: list[ClassFolder]) -> tuple[dict[File, str], list[str]]:
     """Each grouped photo's group, and notes. A name means the same in every split, so that leaks show."""
+    groups, notes = _named_groups(classes)
+    recorded = {
+        photo: folder.name
+        for home in classes
+        for folder in home.folder.folders
+        if RECORDING.fullmatch(folder.name)
+        for photo in folder.photos()
+    }
+    if recorded:
+        count = amount(len(set(recorded.values())), "recording")
+        notes.append(f"Found {count}, each kept on one side of a split (--group none turns this off).")
+    return groups | recorded, notes
+
+
+def _named_groups(classes: list[ClassFolder]) -> tuple[dict[File, str], list[str]]:
     subfolders = [(name_key(home.label), inner) for home in classes for inner in _subfolders(home.folder)]
     owners: dict[str, set[str]] = defaultdict(set)
     for label, folder in subfolders:
@@ -84,6 +99,6 @@ def _names_specimen(name: str, label: str) -> bool:
 
 def _subfolders(folder: Folder) -> list[Folder]:
     """`oak/images/` is only a wrapper, while `oak/tree1/` is a group even where it is alone."""
-    while (lone := folder.lone_folder) and name_key(lone.name) in PLACEHOLDERS | {name_key(folder.name)}:
-        folder = lone
-    return folder.folders
+    inside = [inner for inner in folder.folders if not RECORDING.fullmatch(inner.name)]
+    is_wrapper = len(inside) == 1 and name_key(inside[0].name) in PLACEHOLDERS | {name_key(folder.name)}
+    return _subfolders(inside[0]) if is_wrapper else inside

@@ -1,0 +1,1 @@
+"""`tellapart app`: the whole job in a browser."""

@@ -1,0 +1,84 @@
+"""The projects that the page may open. It names them by key, and never by a path of its own choosing."""
+
+import hashlib
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_documents_path, user_state_path
+
+from tellapart.errors import DataError, OptionError, OutputError
+from tellapart.outputs import make_folder
+from tellapart.web.app import demo
+from tellapart.web.app.project import Project
+from tellapart.web.app.store.naming import folder_name
+from tellapart.web.app.store.notes import note_down, recall
+from tellapart.wording import quoted
+
+RECENT = ("recent.json",)
+MOST_RECENT = 30
+
+
+class Projects:
+    """With `only`, that folder is all there is. Otherwise, the recent ones, and new ones in `home`."""
+
+    def __init__(self, only: Path | None = None) -> None:
+        self.home = user_documents_path() / "tellapart"
+        self.only = only and Path(os.path.realpath(only))
+        self._state = Path(os.path.realpath(user_state_path("tellapart", appauthor=False)))
+        self._lock = threading.Lock()
+        self.opened: dict[str, Project] = {}
+        if self.only:
+            self.open(key_of(self.only))
+
+    def offered(self) -> list[Path]:
+        if self.only:
+            return [self.only]
+        paths = [*self._recent(), *(Path(os.path.realpath(path)) for path in sorted(self.home.glob("[!.]*")))]
+        return list(filter(os.path.isdir, dict.fromkeys(paths)))
+
+    def open(self, key: str) -> Project:
+        with self._lock:
+            if key not in self.opened:
+                path = next((path for path in self.offered() if key_of(path) == key), None)
+                if path is None:
+                    raise DataError("That project's folder is gone, or has another name now.")
+                self.opened[key] = Project(path)
+                with suppress(OutputError):  # The project works without being listed.
+                    recent = dict.fromkeys(map(str, [path, *self._recent()]))
+                    note_down(self._state, RECENT, list(recent)[:MOST_RECENT])
+            return self.opened[key]
+
+    def create(self, typed: str) -> Path:
+        path = self._place_for(folder_name(typed))
+        if os.path.lexists(path):
+            raise OptionError(
+                f"There is already a project {quoted(path.name)}. Open it, or choose another name."
+            )
+        return make_folder(path)
+
+    def demo(self) -> Path:
+        if not os.path.lexists(path := self._place_for(demo.NAME)):
+            demo.draw_demo(path)
+        return path
+
+    def is_busy(self) -> bool:
+        return any(project.job and project.job.is_running for project in list(self.opened.values()))
+
+    def cancel_jobs(self) -> None:
+        for job in [project.job for project in self.opened.values() if project.job]:
+            job.stop(keep=False)
+            job.wait()
+
+    def _place_for(self, name: str) -> Path:
+        if self.only:
+            raise OptionError("The app was started for one folder. Start it without one to make projects.")
+        return self.home / name
+
+    def _recent(self) -> list[Path]:
+        return list(map(Path, recall(self._state, RECENT, list[str]) or ()))
+
+
+def key_of(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:12]

@@ -1,0 +1,34 @@
+// Single keys for decisions.
+
+import { h } from "./dom.js";
+
+const CAPTIONS = { Enter: "Enter", Delete: "Del", ArrowRight: "→", ArrowLeft: "←" };
+
+export const keyCap = (key) => h("kbd", { "aria-hidden": "true" }, CAPTIONS[key] ?? key.toUpperCase());
+
+/** A button that its key presses too, while it is on the page. */
+export function keyButton(selector, key, content, onclick, properties = {}) {
+  const shortcut = { "aria-keyshortcuts": key };
+  return h(`button${selector}`, { type: "button", onclick, ...shortcut, ...properties }, h("span", content), key && keyCap(key));
+}
+
+function keyOf(event) {
+  // By position, since some keyboards need Shift for digits. A Mac's delete key is Backspace.
+  const key = event.code.match(/^Digit(\d)$/)?.[1] ?? (event.key === "Backspace" ? "Delete" : event.key);
+  const name = key.length === 1 ? key.toLowerCase() : key;
+  return event.ctrlKey || event.metaKey ? `Control+${name}` : name;
+}
+
+document.addEventListener("keydown", (event) => {
+  const isTyping = event.target.closest("input:not([type=checkbox], [type=radio]), select");
+  const isPressing = event.key === "Enter" && event.target.closest("a, button, summary");
+  if (event.defaultPrevented || event.altKey || isTyping || isPressing) return;
+  if (event.shiftKey && (event.ctrlKey || event.metaKey)) return;
+  const scope = [...document.querySelectorAll("dialog[open]")].at(-1) ?? document;
+  const key = keyOf(event);
+  const target = [...scope.querySelectorAll("[aria-keyshortcuts]")].find((each) => each.ariaKeyShortcuts === key);
+  if (!target || target.closest("[inert]")) return;
+  event.preventDefault();
+  // A key that is held down must not decide about photos that nobody has seen.
+  if (!event.repeat || key.startsWith("Arrow")) target.click();
+});

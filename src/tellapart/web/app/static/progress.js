@@ -1,0 +1,32 @@
+// A running job: what it is doing, and how to stop it.
+
+import { button, fill, h } from "./dom.js";
+import { change, isRunning, project, watch } from "./state.js";
+import { clock, number } from "./words.js";
+
+const ENDINGS = { finishing: "Finishing with the best model so far…", cancelling: "Cancelling…" };
+
+/** Hidden while no job runs. */
+export function jobPanel(signal) {
+  const [step, figures, buttons] = [h("b", { role: "status" }), h("span.quiet"), h("div.row")];
+  const bar = h("progress", { "aria-label": "Progress" });
+  const panel = h("div.card.stack.job", h("div.row.apart", step, figures), bar, buttons);
+  watch((now) => now.job, () => {
+    const { job } = project;
+    panel.hidden = !isRunning(job);
+    if (panel.hidden) return;
+    const { step: doing = "Starting", done = 0, total = null } = job.progress ?? {};
+    const text = ENDINGS[job.state] ?? `${doing}…`;
+    if (step.textContent !== text) step.textContent = text;
+    if (total) Object.assign(bar, { max: total, value: done });
+    else bar.removeAttribute("value");
+    const time = job.budget ? `${clock(job.seconds)} of ${clock(job.budget)}` : clock(job.seconds);
+    figures.textContent = total && total < 1e6 ? `${number(done)} of ${number(total)} · ${time}` : time;
+  }, signal);
+  watch((now) => [now.job?.state, now.job?.budget], () => {
+    const disabled = project.job?.state !== "running";
+    const finish = project.job?.budget && button("", "Finish early", () => change("/stop", { keep: true }), { disabled });
+    fill(buttons, finish, button("", "Cancel", () => change("/stop", { keep: false }), { disabled: project.job?.state === "cancelling" }));
+  }, signal);
+  return panel;
+}

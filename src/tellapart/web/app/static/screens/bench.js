@@ -1,0 +1,97 @@
+// Shows one photo, or the live camera, beside the model's answer.
+
+import { openCamera, pause } from "../camera.js";
+import { button, fill, h, notice } from "../dom.js";
+import { ask } from "../server.js";
+import { project } from "../state.js";
+import { answerView } from "./answer.js";
+
+const MILLISECONDS_BETWEEN_FRAMES = 100;
+const LAYERS = {
+  photo: ["Photo", ""],
+  heat: ["Heat map", "The brightest parts spoke most for the answer. They should lie on the thing, and not on the background."],
+  map: ["Mixture", "Each part is coloured by its class."],
+};
+
+export class Bench {
+  #stage = h("div.stage");
+  #answer = h("div.stack.result");
+  #switches = h("div.row");
+  #caption = h("figcaption");
+  #span = h("input", { type: "number", min: 0.5, max: 100, step: "any", value: 1, onchange: () => this.#again() });
+  #layer = "photo";
+  #source = null;
+  #showing = new AbortController();
+  element = h("div.decision", { hidden: true }, h("figure", this.#stage, this.#switches, this.#caption), this.#answer);
+
+  constructor(signal) {
+    signal.addEventListener("abort", () => this.clear());
+  }
+
+  clear() {
+    this.#showing.abort();
+    [this.#showing, this.#source, this.element.hidden] = [new AbortController(), null, true];
+    return this.#showing.signal;
+  }
+
+  async showFile(source) {
+    this.#showing.abort();
+    const { signal } = (this.#showing = new AbortController());
+    this.#source = source;
+    const view = await ask("POST", "/try", { query: { name: source.path, ...this.#wishes() }, body: source.file, signal });
+    const picture = view[this.#layer] ?? view.photo;
+    fill(this.#stage, picture ? h("img", { src: picture, alt: `${LAYERS[this.#layer][0]}: ${source.path}` }) : h("p.quiet", "No picture"));
+    this.#frame(source.path);
+    fill(this.#answer, answerView(view));
+  }
+
+  /** Runs until something else is shown. One frame is on its way at a time, so answers never lag behind. */
+  async showCamera() {
+    const signal = this.clear();
+    const overlay = h("img.overlay", { alt: "", hidden: true });
+    fill(this.#stage, h("p.quiet", "Waiting for the camera…"));
+    fill(this.#answer);
+    this.#frame("");
+    try {
+      const camera = await openCamera(signal);
+      fill(this.#stage, camera.video, overlay, camera.chooser);
+      while (!signal.aborted) {
+        const body = !document.hidden && (await camera.frame());
+        if (body) {
+          const view = await ask("POST", "/try", { query: this.#wishes(), body, signal });
+          if (view[this.#layer]) overlay.src = view[this.#layer];
+          overlay.hidden = !view[this.#layer];
+          fill(this.#answer, answerView(view));
+        }
+        await pause(MILLISECONDS_BETWEEN_FRAMES);
+      }
+    } catch (error) {
+      if (signal.aborted) return;
+      this.#showing.abort();
+      fill(this.#stage, h("p.quiet", "The camera is off"));
+      fill(this.#answer, notice("bad", error.message));
+    }
+  }
+
+  #wishes() {
+    const span = this.#span.validity.valid ? Number(this.#span.value) || 1 : 1;
+    return { heat: this.#layer === "heat", span: this.#layer === "map" ? span : null };
+  }
+
+  #again() {
+    return this.#source ? this.showFile(this.#source) : this.#frame("");
+  }
+
+  #frame(name) {
+    const choose = (layer) => {
+      this.#layer = layer;
+      return this.#again();
+    };
+    const layers = Object.entries(LAYERS).filter(([layer]) => layer !== "map" || project.model.composes);
+    const toggle = ([layer, [title]]) => button("", title, () => choose(layer), { "aria-pressed": String(layer === this.#layer) });
+    const scale = this.#layer === "map" && h("label.row.quiet", "It is", this.#span, "training photos wide");
+    fill(this.#switches, h("div.toggles", { role: "group", "aria-label": "Show" }, layers.map(toggle)), scale);
+    fill(this.#caption, LAYERS[this.#layer][1] || name);
+    this.element.hidden = false;
+  }
+}

@@ -1,0 +1,75 @@
+// Step 3: how good the model is, and the way to its doubts.
+
+import { skippedList } from "../adding.js";
+import { bars, button, emptyState, fill, h, named, notice } from "../dom.js";
+import { record } from "../recording.js";
+import { link } from "../server.js";
+import { isRunning, project, stepLink, watch } from "../state.js";
+import { amount, listed, percent } from "../words.js";
+
+const MOST_CLASSES = 12;
+
+export const noModel = (text) => emptyState(
+  isRunning(project.job) ? "The model is still learning" : "There is no model yet",
+  text,
+  h("a.button.primary", { href: stepLink("train") }, "Go to training"),
+);
+
+export const staleNotice = () => project.model.stale && notice("info", h("p", "The photos have changed since this model was trained."), h("a.button", { href: stepLink("train") }, "Train again"));
+
+export function checkScreen(main, signal) {
+  watch((now) => [now.model, now.doubts, isRunning(now.job)], () => {
+    const { model } = project;
+    const content = model
+      ? [staleNotice(), model.score ? verdict(model) : secondRecording(model), doubts(), model.score && byClass(model.score), unused(model)]
+      : noModel("Once it is trained, you see here how often it is right and which labels it doubts.");
+    fill(main, h("div.page", h("h1", "Check"), content));
+  }, signal);
+}
+
+function secondRecording({ once_recorded: names, stale }) {
+  const again = (name) => button(stale ? "" : ".primary", h("span", "Record ", named(name), " again"), () => record(name));
+  return h("section.card.stack",
+    h("h2", "Make a second recording to get a score"),
+    h("p", `All photos of ${listed(names)} come from one recording, or from recordings that look the same. A model that only remembered the scene would score 100% on them, so a score would tell you nothing.`),
+    h("p", "Record another example, or the same one with another background or light. Then train again."),
+    h("div.row", names.map(again), h("a.button", { href: stepLink("try") }, "Try the model anyway")),
+  );
+}
+
+function verdict({ score, summary }) {
+  const [headline, ...details] = summary;
+  const step = details.pop();
+  return h("section.card.verdict",
+    h("div.score", h("strong", percent(score.accuracy)), h("span", "right"), h("small", `likely ${score.interval.map(percent).join(" to ")}`)),
+    h("div.stack",
+      h("p.headline", headline),
+      h("p", details.join(" ")),
+      h("p", h("b", step)),
+      h("div.row",
+        h("a.button", { href: link("/report.html"), target: "_blank" }, "Read the full report"),
+        h("a.button.plain", { href: link("/report.html", { save: true }), download: "" }, "Save the report"),
+        h("a.button.plain", { href: link("/scored.csv"), download: "" }, "Save the scores (CSV)"),
+      ),
+    ),
+  );
+}
+
+function doubts() {
+  if (!project.doubts) return notice("good", "There are no doubtful labels or duplicates to review.");
+  return h("section.card.row.apart",
+    h("div", h("h2", `${amount(project.doubts, "thing")} to review`), h("p.quiet", "Labels that may be wrong, and photos that are there twice. One key settles each.")),
+    h("a.button.primary", { href: stepLink("review") }, "Review"),
+  );
+}
+
+function byClass({ per_class: classes }) {
+  const scored = classes.filter((each) => each.n).sort((a, b) => a.recall - b.recall);
+  const row = ({ name, recall, n }) => [name, recall, `${Math.round(recall * n)} of ${n}`];
+  const title = scored.length > MOST_CLASSES ? `The ${MOST_CLASSES} classes that it recognised least often` : "How often it recognised each class";
+  return h("section.card.stack", h("h2", title), bars(scored.slice(0, MOST_CLASSES).map(row)));
+}
+
+function unused({ skipped }) {
+  return skipped.length > 0 && h("section.card.stack", h("h2", `${amount(skipped.length, "photo")} could not be used`), skippedList(skipped));
+}

@@ -1,0 +1,118 @@
+// Step 1: classes and their photos.
+
+import { addFiles } from "../adding.js";
+import { askName, chooseShelf } from "../dialogs.js";
+import { button, fill, h, named, notice } from "../dom.js";
+import { acceptDrops, pickFiles } from "../files.js";
+import { Grid } from "../grid.js";
+import { keyButton } from "../keys.js";
+import { record } from "../recording.js";
+import { project, stepLink, trainable, watch } from "../state.js";
+import { changeWithUndo } from "../undo.js";
+import { view } from "../viewer.js";
+import { PILE, STRAYS, amount, listed, number, quoted, shelfTitle } from "../words.js";
+import { importZone, newClass, shelfList } from "./shelves.js";
+
+const shelves = () => [...project.classes, ...[project.strays, project.pile].filter((each) => each.count)];
+const shelfNamed = (name) => [...shelves(), project.pile].find((each) => each.name === name);
+
+export function photosScreen(main, signal, wanted) {
+  let part;
+  signal.addEventListener("abort", () => part?.abort());
+  const choice = () => (shelfNamed(wanted) ?? shelves()[0])?.name;
+  watch(choice, () => {
+    part?.abort();
+    part = new AbortController();
+    const [name, hadFocus] = [choice(), document.activeElement.closest(".shelves")];
+    fill(main, name ? h("div.workbench", shelfList(name, part.signal), shelfPane(name, part.signal)) : welcome());
+    if (hadFocus) main.querySelector("[aria-current]")?.focus();
+  }, signal);
+}
+
+function welcome() {
+  return acceptDrops(h("div.page",
+    h("h1", "What do you want to tell apart?"),
+    h("p.lead", "Each kind of thing is a class. You need two classes or more, and about ten photos of each to begin with."),
+    folderWarnings(),
+    h("div.pair",
+      h("div.card.centred", h("h3", "Start with a name"), h("p", "Make a class, then add photos to it or take them with the webcam."), button(".primary", "New class", () => newClass())),
+      importZone(),
+    ),
+  ), addFiles);
+}
+
+function folderWarnings() {
+  const { problem, links } = project;
+  const removeLinks = button("", "Remove the links", () => changeWithUndo("/remove-links"));
+  return [
+    problem && notice("bad", h("p", "This folder is laid out in a way that can be read in more than one way. Change it in your file manager. ", problem)),
+    links.length > 0 && notice("warn", h("p", `The app does not follow links, such as ${listed(links)}, and cannot train while they are there. Removing them leaves what they lead to as it is.`), removeLinks),
+  ];
+}
+
+function advice(shelf) {
+  const step = (name, text) => h("a.button", { href: stepLink(name) }, text);
+  if (shelf.name === STRAYS) return !project.problem && notice("info", h("p", "These photos are not used. Select them, and move them to a class or to “Unlabelled”."));
+  if (shelf.name === PILE) return shelf.count > 0 && notice("info", h("p", "These photos have no class yet. The model can help you sort them."), step("label", "Label them"));
+  if (shelf.once_recorded) return notice("warn", h("p", "This class has only one recording. A score needs a second, with another example, background or light."), button("", "Record again", () => record(shelf.name)));
+  if (shelf.count && project.classes.length < 2) return notice("info", h("p", "Now add something to tell it apart from."), button("", "Make a second class", () => newClass()));
+  return shelf.count > 0 && !project.model && trainable() && notice("info", h("p", "There are enough photos for a first try."), step("train", "Go on to training"));
+}
+
+function classButtons(name) {
+  const rename = () => askName({
+    title: `Rename ${quoted(name)}`,
+    label: "New name",
+    value: name,
+    action: "Rename",
+    async submit(typed) {
+      if (typed !== name) location.replace(stepLink("photos", (await changeWithUndo("/rename-class", { label: name, name: typed })).name));
+    },
+  });
+  return [button(".plain", "Rename", rename), button(".plain", "Remove class", () => changeWithUndo("/remove-class", { label: name }))];
+}
+
+function addButtons(name, first = "") {
+  const add = (files) => addFiles(files, name);
+  return [
+    button(first, "Add photos", () => pickFiles(add)),
+    button("", "Add a folder", () => pickFiles(add, { folder: true })),
+    button("", "Webcam", () => record(name)),
+  ];
+}
+
+function selectionButtons(grid) {
+  const ids = [...grid.selected];
+  const move = () => chooseShelf(`Move ${amount(ids.length, "photo")} to`, { except: grid.shelf, pile: true }, (shelf) => changeWithUndo("/move", { ids, shelf }));
+  return [
+    h("b", `${number(ids.length)} selected`),
+    keyButton(".primary", "m", "Move to…", move),
+    keyButton("", "Delete", "Remove", () => changeWithUndo("/remove", { ids })),
+    button(".plain", "View", () => grid.openAtCursor()),
+    button(".plain", "Select all", () => grid.selectRange(0, grid.count)),
+    button(".plain", "Clear", () => grid.select([])),
+  ];
+}
+
+function shelfPane(name, signal) {
+  const [title, tools, hints] = [h("div.row.title"), h("div.row.toolbar"), h("div.stack")];
+  const canAdd = name !== STRAYS;
+  const onSelect = () => {
+    const idle = [canAdd && addButtons(name), h("span.quiet.hint", "Click photos to select them. Double-click to enlarge.")];
+    fill(tools, grid.selected.size ? selectionButtons(grid) : grid.count > 0 && idle);
+  };
+  const grid = new Grid(name, { onSelect, onOpen: (index) => view(grid, index) }, signal);
+  const text = name === PILE ? "Photos that you put here can be sorted later, with the model’s help." : "Ten are enough to begin with. Vary the example, the angle and the background.";
+  const empty = h("div.dropzone.grow", h("h3", "Drop photos here"), h("p", text), h("div.row", addButtons(name, ".primary")));
+  const pane = h("section.pane", title, hints, tools, grid.element, empty);
+
+  watch(() => shelfNamed(name), () => {
+    const { count = 0, recordings } = shelfNamed(name) ?? {};
+    const size = amount(count, "photo") + (recordings ? `, ${amount(recordings, "recording")}` : "");
+    fill(title, h("h1", named(shelfTitle(name))), h("span.quiet.grow", size), canAdd && name !== PILE && classButtons(name));
+    [grid.element.hidden, empty.hidden] = [!count, count > 0];
+    grid.reset(count);
+  }, signal);
+  watch((now) => [now.classes, now.pile, now.links, now.problem, !now.model], () => fill(hints, folderWarnings(), shelfNamed(name) && advice(shelfNamed(name))), signal);
+  return canAdd ? acceptDrops(pane, (files) => addFiles(files, name)) : pane;
+}

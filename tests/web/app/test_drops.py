@@ -1,0 +1,107 @@
+"""Adding and listing photos, through the server."""
+
+import io
+import os
+import sys
+
+import pytest
+from PIL import Image
+from web.app.driving import as_train_reads, files_in, ids, lay_out, picture, zipped
+
+
+def test_a_zip_becomes_classes_with_its_splits_and_every_file_is_accounted_for(app, folder):
+    good = ["set/train/oak/1.png", "set/train/elm/2.png", "set/test/oak/3.png", "set/loose.png"]
+    members = {name: picture(number) for number, name in enumerate(good)}
+    members |= {"set/notes.txt": b"hello", "set/train/oak/cut.png": picture()[:50], "__MACOSX/x": b"?"}
+    receipt = app.drop({"set.zip": zipped(members), "broken.zip": b"PK\x03\x04 and no more"})
+    assert receipt["added"] == {"oak": 2, "elm": 1, "_unlabelled": 1}
+    reasons = {skip["path"].rpartition("/")[2]: skip["reason"] for skip in receipt["skipped"]}
+    assert reasons.keys() == {"notes.txt", "cut.png", "x", "broken.zip"}
+    assert reasons["broken.zip"].startswith("It is cut short")
+    assert set(as_train_reads(folder)) == {"train/oak/1.png", "train/elm/2.png", "test/oak/3.png"}
+    app.undo()
+    assert app.counts == {}
+    assert [path.name for path in folder.iterdir()] == [".tellapart"]
+
+
+def test_dropped_folders_join_the_classes_that_are_there(app, folder):
+    lay_out(folder, "Oak/1.png", "elm/1.png")
+    assert app.counts == {"elm": 1, "Oak": 1}
+    receipt = app.drop(
+        {"train/oak/1.png": picture(1), "train/ash/1.png": picture(2), "test/ash/2.png": picture(3)}
+    )
+    assert set(files_in(folder)) == {"Oak/1.png", "Oak/1 (2).png", "elm/1.png", "ash/1.png", "ash/2.png"}
+    assert "keeps no test photos apart" in receipt["notes"][0]
+
+
+def test_folders_dropped_on_the_only_class_are_its_groups(app, folder):
+    app.post("/classes", name="oak")
+    files = {"walk/tree1/1.png": picture(1), "walk/tree2/1.png": picture(2)}
+    app.drop(files, "oak")
+    assert app.counts == {"oak": 2}
+    again = app.drop(files, "oak")
+    assert [skip["reason"] for skip in again["skipped"]] == ["This photo is there already."] * 2
+    app.drop({"elm/1.png": picture(3)})
+    assert [group for *_, group in as_train_reads(folder).values()] == [None, "oak/tree1", "oak/tree2"]
+
+
+def test_each_recording_is_a_group_of_its_own(app, folder):
+    app.post("/classes", name="oak")
+    for once in True, False:
+        app.drop({"01.jpg": picture(1), "02.jpg": picture(2)}, "oak", recorded=True)
+        assert app.state["classes"][0]["once_recorded"] == once
+    read = as_train_reads(folder).values()
+    assert {label for label, *_ in read} == {"oak"}
+    assert len({group for *_, group in read} - {None}) == 2
+
+
+def test_no_name_reaches_outside_or_hides_a_photo(app, folder, tmp_path):
+    app.post("/classes", name="oak")
+    names = [
+        "../up.png",
+        "..\\..\\up.png",
+        f"{tmp_path}/whole.png",
+        "C:\\CON.png",
+        "a\0<b>.png",
+        "é" * 300 + ".png",
+    ]
+    files = {name: picture(number) for number, name in enumerate(names)}
+    receipt = app.drop(files | {"more.zip": zipped({"../../up.png": picture(9)})}, "oak")
+    assert (receipt["added"], len(receipt["skipped"])) == ({"oak": 4}, 3)
+    assert app.counts == {"oak": 4}
+    assert all(path.is_relative_to(folder / "oak") for path in tmp_path.rglob("*.png"))
+
+
+def test_a_drop_with_a_reserved_class_name_adds_nothing(app, folder):
+    finish = app.stage({"oak/1.png": picture(1), "_unlabelled/2.png": picture(2), "images/3.png": picture(3)})
+    assert "Nothing was added" in app.refusal(finish, shelf=None)
+    assert not list(folder.rglob("*.png"))
+
+
+def test_a_large_class_is_listed_a_page_at_a_time_in_natural_order(app, folder):
+    lay_out(folder, *(f"oak/{number}.png" for number in range(450)))
+    assert app.counts == {"oak": 450}
+    pages = [app.get("/photos", shelf="oak", start=start).json() for start in (0, 200, 400)]
+    assert [photo["name"] for page in pages for photo in page] == [f"{number}.png" for number in range(450)]
+
+
+def test_thumbnails_go_through_the_decoder_and_follow_the_file(app, folder):
+    file = lay_out(folder, "oak/1.tif") / "oak/1.tif"
+    for colour, width in ("red", 1000), ("blue", 2000):
+        Image.new("RGB", (width, width // 2), colour).save(file)
+        shown = Image.open(io.BytesIO(app.get("/picture", id=ids("oak/1.tif")[0]).content))
+        assert (shown.format, shown.size) == ("JPEG", (256, 128))
+        assert (shown.getpixel((9, 9))[0] > 200) == (colour == "red")
+    file.write_bytes(b"no photo")
+    assert "Cannot be read" in app.get("/picture", id=ids("oak/1.tif")[0]).text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_file_name_that_is_not_text_can_be_shown_moved_and_brought_back(app, folder):
+    before = files_in(lay_out(folder, os.fsdecode(b"oak/caf\xe9.png"), "elm/1.png"))
+    assert app.counts == {"elm": 1, "oak": 1}
+    [photo] = app.get("/photos", shelf="oak").json()
+    assert app.get("/picture", id=photo["id"]).headers["content-type"] == "image/jpeg"
+    app.post("/move", ids=[photo["id"]], shelf="elm")
+    app.undo()
+    assert files_in(folder) == before

@@ -1,0 +1,105 @@
+"""Training and what follows from it, through the server."""
+
+import csv
+import io
+import shutil
+import threading
+
+import pytest
+from drawn import draw_classes, soil_picture
+from web.app.driving import ids, lay_out, running
+
+import tellapart
+from tellapart.progress import Progress
+from tellapart.web.app.jobs import Job
+
+
+def png(kind, seed):
+    soil_picture(kind, seed).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def test_answers_are_remembered_through_restarts_and_further_training(folder):
+    draw_classes(folder, range(8), {"=gravel": "gravel", "silt": "silt"})
+    (folder / "silt/wrong.png").write_bytes(png("gravel", 9))
+    shutil.copy(folder / "silt/1.png", folder / "silt/again.png")
+    with running(folder) as app:
+        app.post("/train")
+        assert app.finish()["doubts"] == 2
+        suspect, copies = app.get("/doubts").json()["cards"]
+        assert (suspect["photos"][0]["name"], suspect["likelier"]) == ("wrong.png", "=gravel")
+        assert "at least one" in app.refusal(
+            "/answer", key=copies["key"], remove=ids("silt/1.png", "silt/again.png")
+        )
+        app.post("/answer", key=suspect["key"], remove=[])
+    with running(folder) as app:
+        assert (app.state["doubts"], app.state["model"]["stale"]) == (1, False)
+        assert app.post("/rename-class", label="silt", name="fine")["project"]["model"]["stale"]
+        app.post("/train")
+        state = app.finish()
+        assert [card["kind"] for card in app.get("/doubts").json()["cards"]] == ["duplicate"]
+
+        tried = app.client.post(
+            f"{app.base}/try", params={"name": "@new.png", "keep": True}, content=png("gravel", 10)
+        )
+        app.client.post(f"{app.base}/try", params={"name": "empty", "keep": True}, content=b"")
+        (folder.parent / "saved.onnx").write_bytes(app.get("/model.onnx").content)
+        answer = tellapart.load(folder.parent / "saved.onnx").predict(png("gravel", 10))
+        assert tried.json()["prediction"]["probabilities"] == pytest.approx(answer.probabilities)
+        rows = list(csv.DictReader(io.StringIO(app.get("/answers.csv").content.decode("utf-8-sig"))))
+        assert (rows[0]["path"], rows[0]["label"]) == ("'@new.png", "'=gravel")
+        assert "empty" in rows[1]["error"]
+
+    plain = tellapart.train(folder, folder.parent / "plain.onnx", report=False)
+    assert (plain.classes, plain.used, plain.skipped) == (("=gravel", "fine"), 18, ())
+    assert plain.score.accuracy == state["model"]["score"]["accuracy"]
+
+
+def test_no_score_leaves_the_server_before_a_second_recording(app):
+    for kind in "gravel", "silt":
+        app.post("/classes", name=kind)
+    for seeds, waiting in (range(4), ["gravel", "silt"]), (range(4, 8), []):
+        for kind in "gravel", "silt":
+            app.drop({f"{seed}.png": png(kind, seed) for seed in seeds}, kind, recorded=True)
+        app.post("/train")
+        model = app.finish()["model"]
+        assert model["once_recorded"] == waiting
+        assert (model["score"] is None) == bool(waiting)
+        assert app.client.get(f"{app.base}/report.html").status_code == (422 if waiting else 200)
+    assert model["score"]["groups"] == 4
+
+
+def test_photos_stay_put_during_training_and_cancelling_leaves_nothing(app, folder, monkeypatch):
+    lay_out(folder, "oak/1.png", "elm/1.png")
+
+    def endless(data, output, on_progress, **options):
+        output.write_bytes(b"an early model")
+        while not threading.Event().wait(0.01):
+            on_progress(Progress("Learning"))
+
+    monkeypatch.setattr(tellapart, "train", endless)
+    app.post("/train", seconds=60)
+    assert "being trained" in app.refusal("/remove", ids=ids("oak/1.png"))
+    app.post("/stop", keep=False)
+    state = app.finish()
+    assert (state["job"]["state"], state["model"]) == ("cancelled", None)
+    assert not list(folder.rglob("*.onnx"))
+
+
+def test_finishing_early_interrupts_once():
+    def work(on_progress):
+        with pytest.raises(KeyboardInterrupt):
+            while not threading.Event().wait(0.01):
+                on_progress(Progress("Trying more"))
+        on_progress(Progress("Writing the report"))
+
+    job = Job("training", work, 60)
+    job.stop(keep=True)
+    job.wait()
+    assert (job.status.state, job.status.progress.step) == ("done", "Writing the report")
+
+
+def test_a_refusal_to_train_is_told_in_the_projects_terms(app, folder):
+    lay_out(folder, "oak/1.png", "oak/2.png", "elm/1.png")
+    app.post("/train")
+    assert app.finish()["job"]["error"].startswith('Class "elm" has 1 usable photo in elm;')
