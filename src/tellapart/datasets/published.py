@@ -1,11 +1,14 @@
-"""Data sets that can be asked for by name, and are downloaded once."""
+"""Data sets that are asked for by name or by URL, and are downloaded once."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from tellapart.errors import DownloadError
 from tellapart.places import cache_folder
 from tellapart.progress import Note, OnProgress
+from tellapart.transfer.checksums import sha256_of
+from tellapart.transfer.filenames import safe_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +38,7 @@ PUBLISHED = {
 
 
 def fetch_published(source: Published, on_progress: OnProgress) -> Path:
-    from tellapart.transfer.downloads import download, sha256_of
+    from tellapart.transfer.downloads import download
 
     archive = source.archive
     if archive.is_file() and sha256_of(archive) == source.sha256:
@@ -46,3 +49,15 @@ def fetch_published(source: Published, on_progress: OnProgress) -> Path:
     except DownloadError as error:
         raise DownloadError(f"{error} If you have the archive, give its path instead.") from error
     return archive
+
+
+def fetch_archive(address: str, checksum: str | None, on_progress: OnProgress) -> tuple[Path, str]:
+    """The archive's copy in the cache, and the name to show for it."""
+    from tellapart.transfer.client import Client
+    from tellapart.transfer.kept import kept_archive
+    from tellapart.transfer.manners import Manners
+    from tellapart.transfer.urls import file_name, web_url
+
+    url = web_url(address)
+    with closing(Client(Manners(), on_progress)) as client:
+        return kept_archive(client, url, checksum, on_progress), safe_name(file_name(url) or "photos")

@@ -14,16 +14,18 @@ from tellapart.datasets.dataset import Dataset
 from tellapart.datasets.draft import Draft
 from tellapart.datasets.folders import read_class_folders
 from tellapart.datasets.headers import table_in
-from tellapart.datasets.listing import list_archive, list_folder, photos_in
+from tellapart.datasets.listing import Listing, list_archive, list_folder, photos_in
 from tellapart.datasets.lookup import PhotoLookup
 from tellapart.datasets.patterns import group_by_pattern, is_pattern
-from tellapart.datasets.published import PUBLISHED, fetch_published
+from tellapart.datasets.published import PUBLISHED, fetch_archive, fetch_published
 from tellapart.datasets.several_labels import refuse_several_labels
 from tellapart.datasets.sheets import TABLE_SUFFIXES
 from tellapart.datasets.tables import LabelTable
 from tellapart.errors import DataError, OptionError
 from tellapart.progress import OnProgress, quiet
 from tellapart.transfer.archives import ARCHIVE_SUFFIX, is_archive, open_archive
+from tellapart.transfer.checksums import verify_file
+from tellapart.transfer.credentials import is_url
 
 NO_GROUPS = "none"
 
@@ -50,15 +52,24 @@ def open_dataset(
 ) -> Iterator[Dataset]:
     """The labelled photos in a folder, archive, label table, .npz file or published set such as "cifar10".
 
+    An archive may be given by its URL, and `checksum` is the SHA-256 that it must have.
     `group` is a table's column, a file-name pattern such as "{group}_*", or "none".
     The photos can be read until the context ends.
     """
     pattern = group if group and is_pattern(group) else None
     group_column = None if pattern or not group or group.lower() == NO_GROUPS else group
     options = _Options(list(rename or {}), image_column, label_column, group_column, default_groups=not group)
-    path, name = _locate(os.fspath(data), on_progress)
     with ExitStack() as resources:
-        draft = _read(path, options, resources, on_progress)
+        if is_url(given := os.fspath(data)):
+            path, shown = fetch_archive(given, checksum, on_progress)
+            name = ARCHIVE_SUFFIX.sub("", shown) or "photos"
+            _refuse_column_options(shown, options)
+            draft = _read_listing(_list_archive(path, shown, resources, on_progress), options)
+        else:
+            path, name = _locate(given, on_progress)
+            if checksum is not None:
+                verify_file(path, checksum)
+            draft = _read(path, options, resources, on_progress)
         if pattern:
             group_by_pattern(draft, pattern)
         yield settle_classes(name, draft, rename or {})
@@ -91,12 +102,20 @@ def _read(path: Path, options: _Options, resources: ExitStack, on_progress: OnPr
     elif path.suffix.lower() == ".npz":
         return read_arrays(path)
     elif path.suffix.lower() not in (".ods", ".numbers") and is_archive(path):
-        listing = list_archive(str(path), resources.enter_context(open_archive(path, on_progress)))
+        listing = _list_archive(path, str(path), resources, on_progress)
     else:
         raise DataError(
             f"{path} is not a kind of data that can be read. Give a folder of class folders, a zip or tar "
             "archive of one, a label table saved as .csv, .tsv or .xlsx, or an .npz file."
         )
+    return _read_listing(listing, options)
+
+
+def _list_archive(path: Path, shown: str, resources: ExitStack, on_progress: OnProgress) -> Listing:
+    return list_archive(shown, resources.enter_context(open_archive(path, on_progress)))
+
+
+def _read_listing(listing: Listing, options: _Options) -> Draft:
     return read_cifar(listing) or read_class_folders(
         listing, options.declared_classes, group_subfolders=options.default_groups
     )
@@ -117,7 +136,7 @@ def _read_table(path: Path, options: _Options, on_progress: OnProgress) -> Draft
     return draft
 
 
-def _refuse_column_options(path: Path, options: _Options) -> None:
+def _refuse_column_options(path: Path | str, options: _Options) -> None:
     if options.image_column or options.label_column:
         raise OptionError(
             f"--image-column and --label-column are for a label table, and {path} is not one. "

@@ -8,7 +8,8 @@ from pathlib import Path
 from tellapart.datasets.names import natural_key
 from tellapart.photos.formats import HEAD_BYTES, has_photo_suffix, looks_like_photo
 
-JUNK = frozenset({"__macosx", "@eadir", "thumbs.db", "desktop.ini", "icon\r"})
+MANIFEST = "tellapart-manifest.csv"  # `collect` keeps it beside the photos.
+JUNK = frozenset({"__macosx", "@eadir", "thumbs.db", "desktop.ini", "icon\r", MANIFEST})
 NOT_A_FILE = "not an ordinary file"
 
 
@@ -53,7 +54,7 @@ def _may_be_photo(entry: Entry) -> bool:
         return True
 
 
-def walk(top: str) -> Iterator[Entry]:
+def walk(top: str, *, with_manifests: bool = False) -> Iterator[Entry]:
     real_top = Path(os.path.realpath(top))
     followed: set[Path] = set()
     # Each pending item carries the real locations of the folders above it, to recognise a loop.
@@ -76,7 +77,7 @@ def walk(top: str) -> Iterator[Entry]:
             yield Entry(entry.path, entry.parts, f"the folder cannot be opened: {error.strerror}")
             continue
         for child in children:
-            if not is_junk(child.name):
+            if not is_junk(child.name) or (with_manifests and child.name == MANIFEST):
                 is_folder, problem = _inspect(child)
                 below = Entry(child.path, (*entry.parts, child.name), problem)
                 pending.append((below, (*above, real) if is_folder else None))

@@ -72,6 +72,11 @@ def _kind(path: Path) -> str | None:
     )
     if is_last_part or PART_SUFFIX.search(path.name):
         return "part"
+    return archive_kind(head)
+
+
+def archive_kind(head: bytes) -> str | None:
+    """Whether a file that starts like this is a "zip" or a "tar"."""
     if head.startswith(ZIP_STARTS):
         return "zip"
     return "tar" if head.startswith(COMPRESSED_STARTS) or head[257:262] == b"ustar" else None

@@ -1,68 +1,78 @@
-"""The one downloader."""
+"""Saves a large reply as a file."""
 
-import hashlib
 import tempfile
+from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 
 import httpx
 
 from tellapart.errors import DownloadError
 from tellapart.progress import OnProgress, Progress, quiet
+from tellapart.transfer.checksums import sha256_of
+from tellapart.transfer.client import Client, Errand
+from tellapart.transfer.credentials import without_secrets
+from tellapart.transfer.manners import Manners
+from tellapart.transfer.replies import declared_size, too_large
+from tellapart.transfer.robots import AGAINST_A_PAGES_PHOTOS, refuse_tagged
+from tellapart.transfer.urls import file_name, web_url
+from tellapart.wording import printable, shortened
 
-PATIENCE_SECONDS = 30
-MAX_REDIRECTS = 5
-# Without "identity", a server may label a .tar.gz as compressed in transit and change its checksum.
-HEADERS = {"User-Agent": "tellapart", "Accept-Encoding": "identity"}
+DOWNLOAD_SECONDS = 12 * 3600
+PARTIAL = ".partial-"
 
 
 def download(
     url: str, to: Path, *, max_bytes: int, sha256: str | None = None, on_progress: OnProgress = quiet
 ) -> None:
     """Save `url` as `to`, which appears whole and checked or not at all. Progress counts bytes."""
+    with closing(Client(Manners(), on_progress)) as client:
+        save(client, web_url(url), to, max_bytes, sha256, {}, on_progress)
+
+
+def save(
+    client: Client,
+    url: httpx.URL,
+    to: Path,
+    max_bytes: int,
+    sha256: str | None,
+    conditions: Mapping[str, str],
+    on_progress: OnProgress,
+) -> httpx.Headers | None:
+    """The reply's headers, or None if the server says that by `conditions` nothing has changed."""
+    step = f"Downloading {printable(shortened(file_name(url) or url.host))}"
+
+    def receive(response: httpx.Response) -> httpx.Headers | None:
+        if conditions and response.status_code == httpx.codes.NOT_MODIFIED:
+            return None
+        if client.manners.obeys_robots:
+            refuse_tagged(url, response.headers.get_list("X-Robots-Tag"), AGAINST_A_PAGES_PHOTOS)
+        total = declared_size(response)
+        with partial.open("wb") as file:
+            for chunk in response.iter_raw():
+                if max(total or 0, file.tell() + len(chunk)) > max_bytes:
+                    raise too_large(url, max_bytes)
+                file.write(chunk)
+                on_progress(Progress(step, file.tell(), total))
+        return response.headers
+
+    # Without "identity", a server may label a .tar.gz as compressed in transit and change its checksum.
+    errand = Errand(url, url, receive, {"Accept-Encoding": "identity", **conditions}, DOWNLOAD_SECONDS)
     try:
         to.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=to.parent, prefix=".partial-") as scratch:
+        with tempfile.TemporaryDirectory(dir=to.parent, prefix=PARTIAL) as scratch:
             partial = Path(scratch, to.name)
-            _receive(url, partial, max_bytes, on_progress)
+            if (headers := client.run(errand)) is None:
+                return None
             if sha256 and (found := sha256_of(partial)) != sha256.lower():
                 raise DownloadError(
-                    f"{url} is not the expected file: its SHA-256 is {found}, not {sha256}. "
-                    "Nothing was kept. Try again later or on another network."
+                    f"{without_secrets(str(url))} is not the expected file: its SHA-256 is {found}, "
+                    f"not {sha256}. Nothing was kept. Check the checksum, or try again later."
                 )
             partial.replace(to)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise DownloadError(
-            f"{url} could not be downloaded ({str(error) or type(error).__name__}). "
-            "Check the connection and try again."
-        ) from error
+            return headers
     except OSError as error:
         raise DownloadError(
             f"The download cannot be saved in {to.parent}: {error.strerror}. "
             "Check that the folder is writable and has room."
         ) from error
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _receive(url: str, partial: Path, max_bytes: int, on_progress: OnProgress) -> None:
-    client = httpx.Client(
-        headers=HEADERS, timeout=PATIENCE_SECONDS, follow_redirects=True, max_redirects=MAX_REDIRECTS
-    )
-    with client, client.stream("GET", url) as reply, partial.open("wb") as file:
-        if reply.status_code != httpx.codes.OK:
-            raise DownloadError(
-                f"{url} could not be downloaded: the server answered {reply.status_code} "
-                f"{reply.reason_phrase}. Try again later."
-            )
-        declared = reply.headers.get("Content-Length", "")
-        total = int(declared) if declared.isdecimal() else None
-        for chunk in reply.iter_raw():
-            if max(total or 0, file.tell() + len(chunk)) > max_bytes:
-                raise DownloadError(
-                    f"{url} is larger than the {max_bytes:,} bytes allowed. Nothing was kept."
-                )
-            file.write(chunk)
-            on_progress(Progress(f"Downloading {partial.name}", file.tell(), total))

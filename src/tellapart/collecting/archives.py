@@ -1,0 +1,35 @@
+"""The photos in an archive, which keep their folders and names in a safe form."""
+
+from urllib.parse import quote
+
+import httpx
+
+from tellapart.collecting.folders import FolderNames
+from tellapart.collecting.leads import Lead, Leads
+from tellapart.datasets.listing import list_archive, photos_in
+from tellapart.errors import DataError
+from tellapart.photos.formats import has_photo_suffix
+from tellapart.transfer.archives import Contents
+from tellapart.transfer.credentials import without_secrets
+from tellapart.transfer.filenames import safe_name
+
+MAX_DEPTH = 6
+
+
+def archive_leads(url: httpx.URL, contents: Contents) -> Leads:
+    shown = without_secrets(str(url))
+    photos, skipped = photos_in(list_archive(shown, contents))
+    if not photos:
+        raise DataError(f"{shown} holds no photos. For CIFAR's own files, give the URL to `tellapart train`.")
+    yield from skipped
+    folder_names = FolderNames()
+    for photo in photos:
+        *folders, name = photo.parts
+        yield Lead(
+            url,
+            url,
+            folders=tuple(map(folder_names, folders[:MAX_DEPTH])),
+            stem=safe_name(name.rpartition(".")[0] if has_photo_suffix(name) else name),
+            member=quote("/".join(photo.parts), errors="backslashreplace"),
+            read=photo.read,
+        )

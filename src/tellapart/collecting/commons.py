@@ -1,0 +1,159 @@
+"""Wikimedia Commons, through its API and by Wikimedia's rules for programs."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+from tellapart.collecting.leads import Credit, Lead, Leads
+from tellapart.collecting.markup import plain_text
+from tellapart.errors import DataError, OptionError
+from tellapart.progress import Note, OnProgress
+from tellapart.records.skipped import Skipped
+from tellapart.transfer.client import ATTEMPTS, LONGEST_WAIT_SECONDS, Client
+from tellapart.transfer.failures import FetchError
+from tellapart.transfer.manners import Manners
+from tellapart.transfer.pacing import retry_after
+from tellapart.transfer.urls import web_url
+from tellapart.wording import quoted
+
+API = "https://commons.wikimedia.org/w/api.php"
+# Wikimedia serves thumbnails only at these widths.
+WIDTHS = (20, 40, 60, 120, 250, 330, 500, 960, 1280, 1920, 3840)
+DEFAULT_WIDTH = 1280
+MEDIA_CONNECTIONS, BYTES_PER_SECOND = 2, 24_000_000 / 8  # The limit is 25 Mbit/s, headers included.
+MAX_LAG_SECONDS = LAG_WAIT_SECONDS = 5
+SECONDS_BETWEEN_QUERIES = 0.25
+MAX_REPLY_BYTES = 20_000_000
+PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp", "image/tiff", "image/gif")
+FILES_AT_ONCE = 50  # The API gives no more thumbnails than this in one reply.
+FILE_FACTS = {
+    "prop": "imageinfo",
+    "iiprop": "url|size|mime|extmetadata",
+    "iiextmetadatafilter": "Artist|Attribution|Credit|LicenseShortName|LicenseUrl",
+}
+_SOURCE = re.compile(
+    r"commons:(.*)|https?://commons\.(?:m\.)?wikimedia\.org/wiki/(Category(?::|%3A)[^?#]+).*", re.I
+)
+
+
+def commons_query(source: str) -> str | None:
+    """The category or the search, if `source` is for Commons."""
+    if not (match := _SOURCE.fullmatch(source)):
+        return None
+    query = unquote(match[2]) if match[2] else match[1].strip()
+    # A shell removes the quotes around a category, and Python does not.
+    query = re.sub(r"""(?i)^(["'])(category:.*)\1$""", r"\2", query)
+    if not query:
+        raise OptionError(
+            'Say what to take from Commons: commons:"Category:Embraer 195" or commons:"oak bark".'
+        )
+    return query
+
+
+def commons_manners(manners: Manners) -> Manners:
+    if not re.search(r"\S@\S+\.\S|https?://\S|User:\S", manners.contact or ""):
+        raise OptionError(
+            "Wikimedia requires a way to reach whoever runs a program. "
+            "Add --contact with your email address or the URL of your web page."
+        )
+    return replace(
+        manners,
+        connections=min(manners.connections, MEDIA_CONNECTIONS),
+        obeys_robots=False,
+        bytes_per_second=BYTES_PER_SECOND,
+        operator="wikimedia.org",
+    )
+
+
+class CommonsReader:
+    """One thread reads the leads, so there is one API request at a time."""
+
+    def __init__(self, client: Client, api: str, width: int, min_size: int, on_progress: OnProgress) -> None:
+        self._client, self._api, self._on_progress = client, web_url(api), on_progress
+        self._width = next((standard for standard in WIDTHS if standard >= width), WIDTHS[-1])
+        self._min_size = min_size
+        self._seen: set[str] = set()
+
+    def leads(self, query: str, depth: int) -> Leads:
+        if query.lower().startswith("category:"):
+            for category in self._categories(query, depth):
+                members = {"gcmtitle": category, "gcmtype": "file", "gcmlimit": FILES_AT_ONCE}
+                yield from self._files({"generator": "categorymembers", **members})
+            advice = "Check its spelling and capitals, or take in its subcategories with --depth."
+        else:
+            search = {"gsrsearch": query, "gsrnamespace": 6, "gsrlimit": FILES_AT_ONCE}
+            yield from self._files({"generator": "search", **search})
+            advice = "Try other words."
+        if not self._seen:
+            raise DataError(f"Commons has no files for {quoted(query)}. {advice}")
+
+    def _categories(self, top: str, depth: int) -> Iterator[str]:
+        """Level by level, and each once: categories form loops."""
+        levels = {top: 0}
+        for category in (queue := [top]):
+            yield category
+            if levels[category] < depth:
+                asked = {"list": "categorymembers", "cmtitle": category, "cmtype": "subcat", "cmlimit": 500}
+                for answer in self._answers(asked):
+                    for title in (member["title"] for member in answer.get("categorymembers", [])):
+                        if title not in levels:
+                            levels[title] = levels[category] + 1
+                            queue.append(title)
+
+    def _files(self, generator: dict[str, Any]) -> Leads:
+        for answer in self._answers({**generator, **FILE_FACTS, "iiurlwidth": self._width}):
+            # A file whose facts did not fit comes again in the next answer.
+            for page in sorted(answer.get("pages", []), key=lambda page: page.get("index", 0)):
+                if page.get("imageinfo") and page["title"] not in self._seen:
+                    self._seen.add(page["title"])
+                    yield self._lead(page["title"], page["imageinfo"][0])
+
+    def _lead(self, title: str, facts: dict[str, Any]) -> Lead | Skipped:
+        page = facts.get("descriptionurl", "")
+        if facts.get("mime", PHOTO_TYPES[0]) not in PHOTO_TYPES:
+            return Skipped(page or title, f"not a photo ({facts['mime']})")
+        if 0 < min(facts.get("width", 0), facts.get("height", 0)) < self._min_size:
+            return Skipped(page or title, f"{facts['width']} x {facts['height']} pixels is under --min-size")
+        try:
+            url = web_url(facts.get("thumburl") or facts.get("url", ""), self._api)
+        except FetchError as error:
+            return Skipped(page or title, error.reason)
+        said = {
+            key: plain_text(str(item.get("value", "")))
+            for key, item in (facts.get("extmetadata") or {}).items()
+        }
+        author = said.get("Attribution") or said.get("Artist") or said.get("Credit", "")
+        credit = Credit(author, said.get("LicenseShortName", ""), said.get("LicenseUrl", ""))
+        return Lead(url, self._api, page, page, credit)
+
+    def _answers(self, asked: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        fixed = {"action": "query", "format": "json", "formatversion": 2, "maxlag": MAX_LAG_SECONDS}
+        onward: dict[str, Any] = {}
+        while True:
+            reply = self._ask({**fixed, **asked, **onward})
+            yield reply.get("query") or {}
+            if reply.get("continue", onward) == onward:
+                return
+            onward = reply["continue"]
+
+    def _ask(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """A lagging or rate-limited API answers 200, with an error inside."""
+        for tries in range(1, ATTEMPTS + 1):
+            self._client.wait(SECONDS_BETWEEN_QUERIES)
+            reply = self._client.get(self._api.copy_merge_params(parameters), self._api, MAX_REPLY_BYTES)
+            try:
+                answer: dict[str, Any] = json.loads(reply.body)
+                if not (error := answer.get("error")):
+                    return answer
+                code, told = error.get("code"), error.get("info")
+            except (ValueError, AttributeError) as cause:
+                raise FetchError(self._api, "its answer is not that of a MediaWiki API") from cause
+            seconds = max(retry_after(reply.headers) or 0, LAG_WAIT_SECONDS * tries)
+            if code not in ("maxlag", "ratelimited") or tries == ATTEMPTS or seconds > LONGEST_WAIT_SECONDS:
+                break
+            self._on_progress(Note(f"Commons is busy; waiting {seconds:.0f} s."))
+            self._client.wait(seconds)
+        raise FetchError(self._api, f"the API answered {code}: {plain_text(str(told)).rstrip('.')}")

@@ -1,0 +1,63 @@
+"""Cuts margins off a photo's file with no visible loss."""
+
+import io
+from contextlib import suppress
+
+from PIL import ExifTags, Image
+
+from tellapart.photos.colour import opaque
+from tellapart.photos.geometry import kept_box, turn_upright
+from tellapart.photos.limits import PIXEL_MEMORY
+from tellapart.photos.opening import opened
+from tellapart.photos.samples import Samples
+from tellapart.records.preparation import Crop
+
+JPEG_QUALITY = 97
+PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
+
+
+def cropped(data: bytes, crop: Crop) -> bytes:
+    """A JPEG stays one, at full colour resolution. The rest lose nothing, as PNG or, if deep, TIFF."""
+    file = io.BytesIO()
+    with opened(data) as reader, PIXEL_MEMORY.reserve(2 * reader.memory(1)):
+        box = kept_box(reader.size, reader.orientation, crop)
+        pixels = reader.load(1).crop(box)
+        if isinstance(pixels, Samples):
+            if reader.deep:
+                return _deep_tiff(pixels, reader.orientation)
+            pixels = pixels.to_image(0, pixels.top)
+        exif, image = _upright_exif(pixels), turn_upright(pixels, reader.orientation)
+        if reader.format == "JPEG" or image.mode == "CMYK":
+            image.save(
+                file, "JPEG", quality=JPEG_QUALITY, subsampling=0, icc_profile=reader.profile, exif=exif
+            )
+        else:
+            image = image if image.mode in PNG_MODES else opaque(image).convert("RGB")
+            image.save(file, "PNG", compress_level=3, icc_profile=reader.profile, exif=exif)
+    return file.getvalue()
+
+
+def _upright_exif(image: Image.Image) -> bytes:
+    """It holds the author, and the time by which bursts are recognised. If damaged, it is left out."""
+    with suppress(Exception):
+        exif = image.getexif()
+        exif.pop(ExifTags.Base.Orientation, None)
+        if exif and len(packed := exif.tobytes()) < 65000:
+            return packed
+    return b""
+
+
+def _deep_tiff(samples: Samples, orientation: int) -> bytes:
+    import tifffile
+
+    file, is_grey = io.BytesIO(), samples.mode.startswith("L")
+    grey = "miniswhite" if samples.zero_is_white else "minisblack"
+    tifffile.imwrite(
+        file,
+        samples.values[..., 0] if samples.mode == "L" else samples.values,
+        photometric=grey if is_grey else "rgb",
+        extrasamples=["unassalpha"] if samples.has_alpha else None,
+        compression="zlib",
+        extratags=[(ExifTags.Base.Orientation, "H", 1, orientation, True)],
+    )
+    return file.getvalue()

@@ -1,0 +1,170 @@
+"""Takes in one photo: fetches it, checks it, crops it, and keeps it unless the data set has it."""
+
+import hashlib
+import threading
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from tellapart.collecting.cropping import cropped
+from tellapart.collecting.holdings import Holdings, fingerprint_text
+from tellapart.collecting.leads import Lead
+from tellapart.collecting.likeness import Look
+from tellapart.collecting.manifest import DUPLICATE, FAILED, SAVED, TOO_SMALL, Manifest, Record
+from tellapart.collecting.plan import Plan
+from tellapart.collecting.shelf import Shelf
+from tellapart.errors import PhotoError
+from tellapart.photos.facts import inspect
+from tellapart.photos.formats import HEAD_BYTES, looks_like_photo, photo_format, why_not_a_photo
+from tellapart.records.preparation import Crop
+from tellapart.transfer.client import ATTEMPTS, Client
+from tellapart.transfer.failures import FetchError
+from tellapart.transfer.robots import AGAINST_A_FILE
+
+MAX_PHOTO_BYTES = 100_000_000
+SUFFIXES = {"JPEG": ".jpg", "TIFF": ".tif"}
+
+
+class NoPhotoError(FetchError):
+    """The server sent a web page in a photo's place, as sites do when a quota is used up."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """`detail` is the path of a saved photo, and otherwise the reason."""
+
+    kind: Literal["saved", "earlier", "duplicate", "skipped"]
+    address: str
+    detail: str = ""
+    downloaded: bool = False
+
+
+class Intake:
+    """Threads may share it."""
+
+    def __init__(self, plan: Plan, client: Client, manifest: Manifest, holdings: Holdings) -> None:
+        self._plan, self._client, self._manifest, self._holdings = plan, client, manifest, holdings
+        self._shelf, self._lock = Shelf(manifest), threading.Lock()
+        self._earlier = set(manifest.records)
+
+    def settled(self, lead: Lead) -> Outcome | None:
+        """What becomes of a photo that needs no download."""
+        if objection := self._plan.licences.objection(lead.credit.licence):
+            return Outcome("skipped", lead.address, objection)
+        with self._lock:
+            if not (known := self._holdings.settled(lead, self._plan.min_size)):
+                return None
+            record, is_own = known
+            if record.status == TOO_SMALL:
+                return Outcome("skipped", lead.address, _too_small(record))
+            if is_own and record.status == SAVED and record in self._earlier:
+                return Outcome("earlier", lead.address)
+            return Outcome("duplicate", lead.address, self._same_as(record.copy_of or record.sha256))
+
+    def take(self, lead: Lead) -> Outcome:
+        """Raises FetchError."""
+        if lead.locate:
+            lead = replace(lead, url=lead.locate())
+            if outcome := self.settled(lead):
+                return outcome
+        if self._plan.dry_run:
+            if not lead.read:
+                self._client.check(lead.url, lead.home)
+            return Outcome(
+                "saved", lead.address, self._plan.shown(self._plan.folder.joinpath(*lead.folders)), True
+            )
+        try:
+            return self._keep(lead, *self._fetch(lead))
+        except PhotoError as error:
+            return Outcome("skipped", lead.address, str(error))
+
+    def note_failure(self, lead: Lead) -> bool:
+        """Says whether it is the photo's first."""
+        with self._lock:
+            is_first = not self._holdings.failed_before(lead)
+            if is_first and not self._plan.dry_run:
+                self._enter(self._record(lead, FAILED))
+            return is_first
+
+    def _fetch(self, lead: Lead) -> tuple[bytes, Look]:
+        if lead.read:
+            if len(data := lead.read(MAX_PHOTO_BYTES + 1)) > MAX_PHOTO_BYTES:
+                raise PhotoError(f"it is larger than the {MAX_PHOTO_BYTES:,} bytes allowed")
+            return data, Look.of(data)
+        body = None
+        for _ in range(ATTEMPTS):
+            reply = self._client.get(lead.url, lead.home, MAX_PHOTO_BYTES, unless_tagged=AGAINST_A_FILE)
+            if "HTML page" in why_not_a_photo(head := reply.body[:HEAD_BYTES]):
+                raise NoPhotoError(lead.url, "the server sent an HTML page instead of a photo")
+            try:
+                return reply.body, Look.of(reply.body)
+            except PhotoError as error:
+                failure = error
+            # Only by asking again can a broken connection be told from a damaged file.
+            if reply.declared_its_end or reply.body == body or (head and not looks_like_photo(head)):
+                break
+            body = reply.body
+        raise failure
+
+    def _keep(self, lead: Lead, download: bytes, look: Look) -> Outcome:
+        crop, data = self._plan.crop, download
+        if crop:
+            data = cropped(download, crop)
+            look = Look.of(data)
+        facts = inspect(data, Crop())
+        record = replace(
+            self._record(lead, SAVED),
+            width=str(facts.width),
+            height=str(facts.height),
+            crop=str(crop) if crop else "",
+            sha256=hashlib.sha256(data).hexdigest(),
+            download_sha256=hashlib.sha256(download).hexdigest(),
+            fingerprint=fingerprint_text(look.fingerprint),
+        )
+        with self._lock:
+            if min(facts.width, facts.height) < self._plan.min_size:
+                self._enter(replace(record, status=TOO_SMALL))
+                return Outcome("skipped", lead.address, _too_small(record), True)
+            if duplicate := self._as_duplicate(record, None):
+                return duplicate
+        partial = self._shelf.staged(data)
+        kind = str(photo_format(data[:HEAD_BYTES]))
+        with self._lock:
+            if duplicate := self._as_duplicate(record, look):
+                partial.unlink()
+                return duplicate
+            stem, suffix = lead.stem or record.sha256[:16], SUFFIXES.get(kind, f".{kind.lower()}")
+            record = self._shelf.place(partial, lead.folders, stem, suffix, record)
+            self._holdings.add(record)
+        return Outcome("saved", lead.address, self._plan.shown(self._plan.folder / record.file), True)
+
+    def _as_duplicate(self, record: Record, look: Look | None) -> Outcome | None:
+        if not (original := self._holdings.original_of((record.sha256, record.download_sha256), look)):
+            return None
+        self._enter(replace(record, status=DUPLICATE, copy_of=original))
+        return Outcome("duplicate", record.url, self._same_as(original), True)
+
+    def _same_as(self, sha256: str) -> str:
+        return f"the same photo as {self._plan.shown(self._holdings.path_of(sha256) or Path())}"
+
+    def _enter(self, record: Record) -> None:
+        self._manifest.add(record)
+        self._holdings.add(record)
+
+    def _record(self, lead: Lead, status: str) -> Record:
+        return Record(
+            status=status,
+            url=lead.address,
+            page=lead.page,
+            photo_page=lead.photo_page,
+            date=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+            credit=lead.credit.author,
+            licence=lead.credit.licence,
+            licence_url=lead.credit.licence_url,
+            source=self._plan.source,
+        )
+
+
+def _too_small(record: Record) -> str:
+    return f"{record.width} x {record.height} pixels is under --min-size"

@@ -1,0 +1,115 @@
+"""The manifest: a CSV file with a row for each download. Rows are only ever added.
+
+Every later release must read it. Columns go by name, and each row ends with its format's number, which also
+shows that the row is whole.
+"""
+
+import csv
+import io
+import json
+import re
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+from tellapart.errors import DataError, OutputError
+from tellapart.wording import printable
+
+FORMAT = 1
+SAVED, DUPLICATE, TOO_SMALL, FAILED = "saved", "duplicate", "too small", "failed"
+LONGEST_CELL = 30_000  # A spreadsheet takes 32,767 characters.
+# Where a spreadsheet would start a formula. In much of Europe it also starts a new cell at a semicolon.
+_FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@'])""")
+_GUARD = re.compile(r"(^|;)'")
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """`sha256` is the file's hash and `download_sha256` the hash before cropping."""
+
+    file: str = ""
+    status: str = ""
+    url: str = ""
+    page: str = ""
+    photo_page: str = ""
+    date: str = ""
+    credit: str = ""
+    licence: str = ""
+    licence_url: str = ""
+    width: str = ""
+    height: str = ""
+    crop: str = ""
+    sha256: str = ""
+    download_sha256: str = ""
+    fingerprint: str = ""
+    copy_of: str = ""
+    source: str = ""
+
+
+FIELDS = [field.name for field in fields(Record)]
+COLUMNS = [*FIELDS, "format"]
+
+
+class Manifest:
+    """It may have been saved by a spreadsheet since, with another separator or more columns."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.records: list[Record] = []
+        self._columns, self._separator, self._encoding = COLUMNS, ",", "utf-8"
+        # Excel takes a file for UTF-8 only if it starts with a byte order mark.
+        self._opening = "\ufeff" + self._line(COLUMNS)
+        try:
+            content = path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        except OSError as error:
+            raise DataError(f"{path} cannot be read: {error.strerror}.") from error
+        if content:
+            self._read(content)
+
+    def add(self, record: Record) -> None:
+        cells = {name: _guarded(text) for name, text in asdict(record).items()} | {"format": str(FORMAT)}
+        text = self._opening + self._line([cells.get(column, "") for column in self._columns])
+        try:
+            with self.path.open("ab") as file:
+                file.write(text.encode(self._encoding))
+        except OSError as error:
+            self._opening = self._opening or "\r\n"
+            raise OutputError(
+                f"Cannot write {self.path}: {error.strerror}. If it is open in a spreadsheet, close it."
+            ) from error
+        self._opening = ""
+        self.records.append(record)
+
+    def _read(self, content: bytes) -> None:
+        encoding = json.detect_encoding(content)
+        self._encoding = "utf-16-le" if encoding == "utf-16" else "utf-8"
+        text = content.decode(encoding, errors="replace")
+        header, *lines = re.split(r"\r\n?|\n", text)
+        self._separator = max(",;\t", key=header.count)
+        self._columns = self._cells(header)
+        if not {"file", "status", "url", "sha256", "format"} <= set(self._columns):
+            raise DataError(f"{self.path} lacks the columns of a manifest. Restore it, or move it away.")
+        self._opening = "" if text.endswith(("\n", "\r")) else "\r\n"
+        for line in lines:  # One at a time, so that a torn row cannot swallow the next.
+            row = dict(zip(self._columns, self._cells(line), strict=False))
+            if not re.fullmatch(r"\d{1,3}", version := row.get("format", "")):
+                continue
+            if int(version) > FORMAT:
+                raise DataError(f"{self.path} was written by a newer tellapart. Upgrade to add to it.")
+            self.records.append(Record(*(_GUARD.sub(r"\1", row.get(name, "")) for name in FIELDS)))
+
+    def _cells(self, line: str) -> list[str]:
+        try:
+            return next(csv.reader([line], delimiter=self._separator), [])
+        except csv.Error:
+            return []
+
+    def _line(self, cells: list[str]) -> str:
+        line = io.StringIO()
+        csv.writer(line, delimiter=self._separator).writerow(cells)
+        return line.getvalue()
+
+
+def _guarded(text: str) -> str:
+    return _FORMULA.sub(r"\1'", printable(text)[:LONGEST_CELL])

@@ -1,0 +1,58 @@
+"""What to keep, where, and when to stop."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tellapart.collecting.licences import Licences
+from tellapart.errors import OptionError
+from tellapart.records.preparation import Crop
+from tellapart.wording import quoted
+
+UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """`source` is as the manifest names it. `to` is as the user typed it, and `folder` is absolute."""
+
+    source: str
+    to: Path
+    folder: Path
+    limit: int | None
+    batch: int | None
+    pause: float | None
+    min_size: int
+    crop: Crop
+    licences: Licences
+    dry_run: bool
+
+    def __post_init__(self) -> None:
+        at_least(1, limit=self.limit, batch=self.batch)
+        at_least(0, min_size=self.min_size)
+        if self.pause is not None and not self.batch:
+            raise OptionError(
+                "--pause is the wait between batches, so it needs --batch. To go slower, use --rate."
+            )
+        if os.path.lexists(self.folder) and not os.path.isdir(self.folder):
+            raise OptionError(f"--to {self.to} is a file. Give a folder, which may be new.")
+
+    def shown(self, path: Path) -> str:
+        if path.is_relative_to(self.folder):
+            return str(self.to / path.relative_to(self.folder))
+        return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def at_least(least: int, **options: float | None) -> None:
+    for name, value in options.items():
+        if value is not None and not value >= least:
+            raise OptionError(f"--{name.replace('_', '-')} must be {least} or more, not {value:g}.")
+
+
+def parse_pause(given: str | float | None) -> float | None:
+    if given is None:
+        return None
+    if match := re.fullmatch(rf"(\d*\.?\d+) *({'|'.join(UNITS)})", str(given).strip().lower()):
+        return float(match[1]) * UNITS[match[2]]
+    raise OptionError(f"--pause takes a time such as 90s, 10m or 1h, not {quoted(str(given))}.")

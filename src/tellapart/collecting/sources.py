@@ -1,0 +1,161 @@
+"""Tells what kind of source the user gave, and reads its leads."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import httpx
+
+from tellapart.collecting import commons
+from tellapart.collecting.archives import archive_leads
+from tellapart.collecting.galleries import MAX_PAGE_BYTES, Gallery, GalleryReader
+from tellapart.collecting.leads import Lead, Leads
+from tellapart.collecting.lists import ListReader
+from tellapart.collecting.markup import is_photo_url
+from tellapart.collecting.plan import at_least
+from tellapart.collecting.tables import read_table
+from tellapart.datasets.sheets import MAX_TABLE_BYTES, TABLE_SUFFIXES
+from tellapart.errors import DataError, OptionError
+from tellapart.photos.formats import HEAD_BYTES, looks_like_photo
+from tellapart.progress import OnProgress
+from tellapart.transfer.archives import ARCHIVE_SUFFIX, archive_kind, open_archive
+from tellapart.transfer.checksums import parse_checksum
+from tellapart.transfer.client import Client
+from tellapart.transfer.credentials import is_url, without_password
+from tellapart.transfer.filenames import safe_name
+from tellapart.transfer.kept import kept_archive
+from tellapart.transfer.replies import too_large
+from tellapart.transfer.robots import AGAINST_A_PAGES_PHOTOS
+from tellapart.transfer.urls import file_name
+from tellapart.wording import quoted
+
+OPTIONS = {
+    "a gallery": ("pages", "next", "select", "follow"),
+    "a list": ("image_column", "label_column", "licence"),
+    "Commons": ("depth", "width", "commons_api", "licence"),
+    "an archive": ("checksum",),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    """What reading a source needs. `resuming` says that the folder has photos from it already."""
+
+    client: Client
+    resources: ExitStack
+    resuming: bool
+    min_size: int
+    on_progress: OnProgress
+
+
+@dataclass(frozen=True, slots=True)
+class SourceOptions:
+    pages: str | int | None
+    next: str | None
+    select: str | None
+    follow: str | None
+    image_column: str | None
+    label_column: str | None
+    depth: int | None
+    width: int | None
+    commons_api: str | None
+    checksum: str | None
+    licence: object
+
+    def refuse_all_but(self, kind: str) -> None:
+        for other, names in OPTIONS.items():
+            for name in names:
+                if name not in OPTIONS[kind] and getattr(self, name) is not None:
+                    raise OptionError(f"--{name.replace('_', '-')} is for {other}, and the source is {kind}.")
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """`name` goes into the manifest. A `mixed` source names photos on several sites."""
+
+    name: str
+    leads: Callable[[Visit], Leads]
+    is_commons: bool = False
+    mixed: bool = False
+
+
+def source_of(given: str, options: SourceOptions) -> Source:
+    """Checks all that can be checked without a request."""
+    if query := commons.commons_query(given.strip()):
+        return _commons(query, options)
+    if not is_url(given):
+        return _local_list(Path(os.path.expanduser(given)), options)
+    name = without_password(given.strip())
+    gallery = Gallery.parse(given, options.pages, options.next, options.select, options.follow)
+    url = gallery.url(gallery.first)
+    if gallery.is_bare and (ARCHIVE_SUFFIX.search(file_name(url)) or options.checksum is not None):
+        options.refuse_all_but("an archive")
+        checksum = None if options.checksum is None else parse_checksum(options.checksum)
+        return Source(name, lambda visit: _archive(url, checksum, visit))
+    if gallery.is_bare and file_name(url).lower().endswith(TABLE_SUFFIXES):
+        options.refuse_all_but("a list")
+        return Source(name, lambda visit: _remote_list(url, options, visit), mixed=True)
+    options.refuse_all_but("a gallery")
+    if gallery.is_bare and is_photo_url(url):
+        return Source(name, lambda _: iter([Lead(url, url)]))
+    if gallery.is_bare:
+        return Source(name, lambda visit: _whatever_is_there(url, gallery, visit))
+    return Source(name, lambda visit: GalleryReader(gallery, visit.client).leads())
+
+
+def _commons(query: str, options: SourceOptions) -> Source:
+    options.refuse_all_but("Commons")
+    at_least(0, depth=options.depth)
+    at_least(1, width=options.width)
+
+    def leads(visit: Visit) -> Leads:
+        width = options.width or max(commons.DEFAULT_WIDTH, 3 * visit.min_size // 2)
+        api = options.commons_api or commons.API
+        reader = commons.CommonsReader(visit.client, api, width, visit.min_size, visit.on_progress)
+        return reader.leads(query, options.depth or 0)
+
+    return Source(f"commons:{query}", leads, is_commons=True)
+
+
+def _local_list(path: Path, options: SourceOptions) -> Source:
+    if not os.path.isfile(path):
+        shown = str(path).rpartition("@")[2]  # It may be an address with a password and no https://.
+        raise DataError(
+            f"{quoted(shown)} is no file with a list of URLs, "
+            'no address that starts with https:// and no source such as commons:"Category:Embraer 195".'
+        )
+    if ARCHIVE_SUFFIX.search(path.name):
+        raise DataError(f"{path} is on this computer already. Give it to `tellapart train` as it is.")
+    options.refuse_all_but("a list")
+    found = list(ListReader(read_table(path), options.image_column, options.label_column, None).leads())
+    hosts = {lead.url.host for lead in found if isinstance(lead, Lead)}
+    return Source(path.name, lambda _: iter(found), mixed=len(hosts) > 1)
+
+
+def _remote_list(url: httpx.URL, options: SourceOptions, visit: Visit) -> Leads:
+    with tempfile.TemporaryDirectory(prefix="tellapart-") as scratch:
+        path = Path(scratch, safe_name(file_name(url)))
+        path.write_bytes(visit.client.get(url, url, MAX_TABLE_BYTES).body)
+        table = replace(read_table(path), path=Path(path.name))
+    yield from ListReader(table, options.image_column, options.label_column, url).leads()
+
+
+def _archive(url: httpx.URL, checksum: str | None, visit: Visit) -> Leads:
+    path = kept_archive(visit.client, url, checksum, visit.on_progress, resuming=visit.resuming)
+    yield from archive_leads(url, visit.resources.enter_context(open_archive(path, visit.on_progress)))
+
+
+def _whatever_is_there(url: httpx.URL, gallery: Gallery, visit: Visit) -> Leads:
+    """Download links often do not say what they lead to."""
+    reply = visit.client.get(url, url, MAX_PAGE_BYTES, cut=True, unless_tagged=AGAINST_A_PAGES_PHOTOS)
+    if archive_kind(reply.body[:512]):
+        yield from _archive(url, None, visit)
+    elif looks_like_photo(reply.body[:HEAD_BYTES]):
+        yield Lead(url, url)
+    elif reply.is_cut:
+        raise too_large(url, MAX_PAGE_BYTES)
+    else:
+        yield from GalleryReader(gallery, visit.client, reply).leads()

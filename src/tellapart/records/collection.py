@@ -1,0 +1,50 @@
+"""What `collect` did."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tellapart.errors import DownloadError
+from tellapart.records.skipped import Skipped
+
+Ending = Literal["complete", "limit", "batch", "stopped"]
+
+DEFAULT_RATE = 2.0
+DEFAULT_MIN_SIZE = 8  # Enough to leave out spacers and tracking pixels.
+
+
+@dataclass(frozen=True, slots=True)
+class Collected:
+    """In a dry run, `path` is the folder that the photo would go to."""
+
+    path: str
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Collection:
+    """One run. The `path` of each of `duplicates` and `skipped` is a URL.
+
+    `earlier` counts the photos that were passed over because an earlier run into this folder had them, and
+    `page` is the number of the gallery's page where the run ended. `compared_with` are the other folders
+    whose photos count as duplicates.
+    """
+
+    folder: str
+    manifest: str
+    saved: tuple[Collected, ...]
+    earlier: int
+    duplicates: tuple[Skipped, ...]
+    skipped: tuple[Skipped, ...]
+    ended: Ending
+    page: int | None
+    page_url: str | None
+    compared_with: tuple[str, ...]
+    dry_run: bool
+
+
+class CollectionStoppedError(DownloadError):
+    """The site refused, or failed for good. `collection` is what was done until then."""
+
+    def __init__(self, message: str, collection: Collection) -> None:
+        super().__init__(message)
+        self.collection = collection

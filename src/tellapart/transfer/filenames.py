@@ -1,0 +1,16 @@
+"""Makes a name that came from elsewhere into one harmless name, the same on every system."""
+
+import re
+import unicodedata
+
+MAX_BYTES = 120
+_FORBIDDEN = re.compile(r'[<>:"/\\|?*]')
+_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)", re.IGNORECASE)
+
+
+def safe_name(name: str) -> str:
+    """No separator, no leading dot to hide or climb with, and nothing that Windows refuses."""
+    spaced = " ".join(unicodedata.normalize("NFC", name).split())
+    plain = _FORBIDDEN.sub("_", "".join(c if c.isprintable() else "_" for c in spaced))
+    plain = re.sub(r"^\.", "_", plain).encode()[:MAX_BYTES].decode(errors="ignore").rstrip(". ")
+    return f"_{plain}" if not plain or _DEVICE.match(plain) else plain

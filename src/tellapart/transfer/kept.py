@@ -1,0 +1,67 @@
+"""Archives given by URL, kept in the cache so that a second run need not download them again."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+
+from tellapart.errors import DataError
+from tellapart.places import cache_folder
+from tellapart.progress import OnProgress
+from tellapart.transfer.archives import archive_kind
+from tellapart.transfer.checksums import parse_checksum, sha256_of
+from tellapart.transfer.client import Client
+from tellapart.transfer.credentials import without_secrets
+from tellapart.transfer.downloads import PARTIAL, save
+from tellapart.transfer.filenames import safe_name
+from tellapart.transfer.members import GB
+from tellapart.transfer.urls import file_name
+
+MAX_ARCHIVE_BYTES = 20 * GB
+CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
+
+
+def kept_files() -> list[Path]:
+    """For `cache` to measure and clear, with whatever a killed download left."""
+    folder = cache_folder() / "downloads"
+    return [*folder.glob(f"url-{'[0-9a-f]' * 20}[.-]*"), *folder.glob(f"{PARTIAL}*/*")]
+
+
+def kept_archive(
+    client: Client, url: httpx.URL, checksum: str | None, on_progress: OnProgress, *, resuming: bool = False
+) -> Path:
+    """A kept copy serves if it has the checksum, or the server says that it is current.
+
+    Where the server cannot say, it serves only a run that is `resuming` its work on it.
+    """
+    sha256 = None if checksum is None else parse_checksum(checksum)
+    key = hashlib.sha256(str(url.copy_with(userinfo=b"")).encode()).hexdigest()[:20]
+    archive = cache_folder() / "downloads" / f"url-{key}-{safe_name(file_name(url))}"
+    note = archive.with_name(f"url-{key}.json")
+    conditions = {}
+    with suppress(OSError, ValueError, KeyError):
+        found = sha256_of(archive)
+        if found == sha256:
+            return archive
+        if not sha256:
+            conditions = json.loads(note.read_bytes())[found]
+            if resuming and not conditions:
+                return archive
+    if (headers := save(client, url, archive, MAX_ARCHIVE_BYTES, sha256, conditions, on_progress)) is None:
+        return archive
+    with archive.open("rb") as file:
+        kind = archive_kind(file.read(512))
+    if not kind:
+        archive.unlink()
+        raise DataError(
+            f"{without_secrets(str(url))} is not a zip or tar archive. Give the address of the file itself, "
+            "not of a page about it. For a gallery, use `tellapart collect`."
+        )
+    conditions = {
+        ask: headers[name] for name, ask in CONDITIONS.items() if name in headers and headers[name].isascii()
+    }
+    with suppress(OSError):  # Without the note, the archive is only downloaded again.
+        note.write_text(json.dumps({sha256 or sha256_of(archive): conditions}))
+    return archive

@@ -1,0 +1,129 @@
+"""Against a local server that answers as MediaWiki's API is documented to."""
+
+import json
+import time
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+from collecting.sites import MANIFEST, Answer, contents, drawn, in_turn, photo
+
+from tellapart import DataError, DownloadError, OptionError
+from tellapart.collecting import commons
+from tellapart.collecting.licences import Licences
+from tellapart.collecting.manifest import Manifest
+
+ARTIST = '<a href="//x">A &amp; B</a><span style="display: none;">A and B</span><br>Studio'
+
+
+@pytest.fixture
+def wiki(site, collect, monkeypatch):
+    monkeypatch.setattr(commons, "SECONDS_BETWEEN_QUERIES", 0)
+    monkeypatch.setattr(commons, "LAG_WAIT_SECONDS", 0.01)
+    site.routes["/robots.txt"] = "User-agent: *\nDisallow: /"
+    settings = {"contact": "me@example.org", "commons_api": f"{site.url}/api.php"}
+    return lambda source="commons:Category:Jets", **options: collect(source, **settings | options)
+
+
+def file(site, seed, licence="CC BY-SA 4.0", **facts):
+    said = {"Artist": {"value": ARTIST}, "LicenseShortName": {"value": licence}} if licence else []
+    known = {"width": 4000, "height": 3000, "mime": "image/jpeg", "extmetadata": said}
+    urls = {"thumburl": site.add_photos([seed])[0], "url": f"{site.url}/original"}
+    page = {"descriptionurl": f"{site.url}/wiki/File:{seed}.jpg"}
+    return {"ns": 6, "title": f"File:{seed}.jpg", "imageinfo": [known | urls | page | facts]}
+
+
+def answer(*pages, **more):
+    return json.dumps({"query": {"pages": pages}} | more)
+
+
+def queries(site):
+    return [dict(parse_qsl(urlsplit(path).query)) for path, *_ in site.log if path.startswith("/api")]
+
+
+def test_a_category_with_continuation_lag_and_credits(site, wiki, to):
+    first, second = (
+        {"iicontinue": "1|2", "continue": "||"},
+        {"gcmcontinue": "f|3", "continue": "gcmcontinue||"},
+    )
+    site.routes["/api.php"] = in_turn(
+        answer(file(site, 0), {"ns": 6, "title": "File:1.jpg"}, **{"continue": first}),
+        Answer(json.dumps({"error": {"code": "maxlag", "info": "lagged"}}), headers={"Retry-After": "0.2"}),
+        answer({"ns": 6, "title": "File:0.jpg"}, file(site, 1), batchcomplete=True, **{"continue": second}),
+        answer(file(site, 2, None), file(site, 3, mime="video/webm"), batchcomplete=True),
+    )
+    wiki(width=800)
+    assert contents(to) == drawn(range(3))
+    start, *later = queries(site)
+    assert later == [start | first, start | first, start | second]
+    assert (start["gcmtitle"], start["iiurlwidth"], start["maxlag"]) == ("Category:Jets", "960", "5")
+    assert site.times("/api")[2] - site.times("/api")[1] >= 0.2
+    record = min(Manifest(to / MANIFEST).records, key=lambda record: record.url)
+    assert (record.credit, record.licence, record.page[-10:]) == (
+        "A & B Studio",
+        "CC BY-SA 4.0",
+        "File:0.jpg",
+    )
+    assert all("(me@example.org)" in agent for agent in site.sent("User-Agent"))
+
+
+def test_a_search_filtered_by_licence_and_size_before_any_download(site, wiki, to):
+    files = (
+        file(site, 0, "CC0"),
+        file(site, 1),
+        file(site, 2, "Public domain"),
+        file(site, 3, "CC0", height=20),
+    )
+    site.routes["/api.php"] = answer(*files)
+    wiki("commons:azul jet", licence="cc0, PD", min_size=50)
+    assert sorted(site.asked("/img")) == ["/img/0.jpg", "/img/2.jpg"]
+    assert queries(site)[0]["gsrsearch"] == "azul jet"
+
+
+def test_subcategories_may_loop(site, wiki, to):
+    def api(request):
+        asked = dict(parse_qsl(urlsplit(request.path).query))
+        if "list" in asked:
+            return json.dumps(
+                {"query": {"categorymembers": [{"title": "Category:Jets"}, {"title": "Category:B"}]}}
+            )
+        return answer(file(site, 1)) if asked["gcmtitle"] == "Category:B" else '{"batchcomplete": true}'
+
+    site.routes["/api.php"] = api
+    with pytest.raises(DataError, match="--depth"):
+        wiki()
+    assert len(wiki(depth=5).saved) == 1
+    assert len(queries(site)) == 5
+
+
+def test_no_option_lifts_wikimedias_limits(site, wiki, monkeypatch):
+    monkeypatch.setattr(commons, "BYTES_PER_SECOND", sum(len(photo(seed)) for seed in range(8)) / 0.6)
+    site.routes["/api.php"], site.latency = answer(*(file(site, seed) for seed in range(8))), 0.02
+    started = time.monotonic()
+    wiki(connections=16)
+    assert time.monotonic() - started >= 0.6
+    assert site.most_busy <= 2
+
+
+def test_a_contact_is_required_and_an_api_error_is_told(site, wiki):
+    with pytest.raises(OptionError, match="--contact"):
+        wiki(contact=None)
+    assert not site.log
+    site.routes["/api.php"] = json.dumps({"error": {"code": "invalidcategory", "info": "Not valid."}})
+    with pytest.raises(DownloadError, match="invalidcategory: Not valid"):
+        wiki()
+
+
+@pytest.mark.parametrize(
+    ("wanted", "licence", "accepted"),
+    [
+        ("cc-by", "CC BY 2.0 de", True),
+        ("cc-by", "CC BY-SA 4.0", False),
+        ("CC BY-SA", "CC BY-NC-SA 4.0", False),
+        ("cc-by-4.0", "CC BY 3.0", False),
+        ("cc0", "CC0 1.0", True),
+        ("public domain", "PD-US", True),
+        ("pd", "", False),
+    ],
+)
+def test_licence_names(wanted, licence, accepted):
+    assert (Licences.parse(wanted).objection(licence) is None) == accepted

@@ -1,0 +1,49 @@
+import io
+
+import numpy as np
+import pytest
+import tifffile
+from collecting.sites import encode, photo, picture
+from PIL import ExifTags, Image, ImageOps
+
+from tellapart.collecting.cropping import cropped
+from tellapart.records.preparation import Crop, Margin
+
+CROP = Crop(bottom=Margin(13), left=Margin(3))
+
+
+def upright(data):
+    return np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGBA"), float)
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6, 7])
+def test_a_jpeg_loses_the_upright_margins_and_no_visible_quality(orientation):
+    exif = Image.Exif()
+    exif.update({ExifTags.Base.Orientation: orientation, ExifTags.Base.Artist: "someone"})
+    data = encode(picture(0), quality=80, exif=exif)
+    result = cropped(data, CROP)
+    error = (upright(result) - upright(data)[:-13, 3:])[..., :3]
+    assert 10 * np.log10(255**2 / np.mean(error**2)) > 42
+    assert dict(Image.open(io.BytesIO(result)).getexif()) == {ExifTags.Base.Artist: "someone"}
+
+
+@pytest.mark.parametrize(
+    ("format", "mode"),
+    [("PNG", "RGBA"), ("PNG", "P"), ("WebP", "RGB"), ("GIF", "P"), ("TIFF", "RGB"), ("BMP", "L")],
+)
+def test_other_formats_keep_their_exact_pixels(format, mode):
+    data = encode(picture(0).convert(mode), format)
+    assert (upright(cropped(data, CROP)) == upright(data)[:-13, 3:]).all()
+
+
+def test_a_deep_photo_keeps_its_depth():
+    values = np.random.default_rng(0).integers(0, 4000, (40, 50), np.uint16)
+    result = cropped(encode(Image.fromarray(values), "PNG"), CROP)
+    assert (tifffile.imread(io.BytesIO(result)) == values[:-13, 3:]).all()
+
+
+def test_a_photo_that_the_crop_would_use_up_is_skipped(site, collect):
+    site.routes["/flat.jpg"] = photo(1, (90, 20))
+    result = collect([*site.add_photos([0]), f"{site.url}/flat.jpg"], crop_bottom=20)
+    assert Image.open(result.saved[0].path).size == (96, 52)
+    assert "leaves nothing" in result.skipped[0].reason

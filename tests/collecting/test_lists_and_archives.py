@@ -1,0 +1,148 @@
+import hashlib
+import io
+import zipfile
+
+import openpyxl
+import pytest
+from collecting.sites import MANIFEST, Answer, contents, drawn, photo, photos_in, serving
+
+from tellapart import DataError, DownloadError, OptionError
+from tellapart.collecting.manifest import Manifest
+from tellapart.datasets.reading import open_dataset
+
+
+def folders(result, top):
+    return [photo.path.removeprefix(str(top)).replace("\\", "/").rpartition("/")[0] for photo in result.saved]
+
+
+@pytest.mark.parametrize(
+    ("text", "classes"),
+    [
+        ("\ufeff# mine, all\r\n{0}\r\n\r\n  {1} \r\n{0}\r\n", ["", ""]),
+        ("url\n{0}\n{1}", ["", ""]),
+        ("{0}?size=8,6\n{1}", ["", ""]),
+        ("{0},azul\n{1},gol", ["/azul", "/gol"]),
+        ("Spotted in May\nLabel;Image URL;page\nSand;{0};http://a.example\nsand ;{1};", ["/Sand", "/Sand"]),
+        ("id\turl\tairline\tauthor\n1\t{0}\tazul\tx\n2\t{1}\tgol\ty", ["/azul", "/gol"]),
+        ("url,class,split\n{0},a,Training\n{1},a,test", ["/train/a", "/test/a"]),
+        ("url,label\n{0},../../up\n{1},CON", ["/_._.._up", "/_CON"]),
+        ("url,label\n{0},a/b\n{1},a:b", ["/a_b", "/a_b (2)"]),
+        ("url,label\n{0},a\n{1},\nftp://a.example/1.jpg,a\nsoon,a", ["/a"]),
+        ("url,label\n{0},a\n{1},a\n{1},b", ["/a"]),
+    ],
+)
+def test_lists_and_tables_as_people_save_them(site, collect, to, text, classes):
+    assert folders(collect([text.format(*site.add_photos([0, 1]))]), to) == classes
+
+
+def test_a_comma_in_a_plain_list_belongs_to_the_url(site, collect, to):
+    site.routes["/w_8,h_6/1.jpg"] = photo(1)
+    assert folders(collect([f"{site.url}/w_8,h_6/1.jpg"]), to) == [""]
+
+
+def test_a_workbook_with_credits_and_licences(site, collect, to, tmp_path):
+    book, urls = openpyxl.Workbook(), site.add_photos(range(3))
+    book.active.append(["link", "Photographer", "License"])
+    for row in zip(urls, "ABC", ["CC BY 4.0", "CC BY-SA 4.0", None], strict=True):
+        book.active.append(row)
+    book.save(tmp_path / "urls.xlsx")
+    assert len(collect(tmp_path / "urls.xlsx", licence="cc-by").skipped) == 2
+    assert [(r.credit, r.licence) for r in Manifest(to / MANIFEST).records] == [("A", "CC BY 4.0")]
+
+
+def test_unclear_columns_are_asked_about(site, collect, to):
+    lines = ["url,airline,model", f"{site.add_photos([0])[0]},azul,e195"]
+    with pytest.raises(DataError, match='"airline" and "model"'):
+        collect(lines)
+    with pytest.raises(OptionError, match="is not in"):
+        collect(lines, label_column="colour")
+    assert folders(collect(lines, label_column="Model"), to) == ["/e195"]
+
+
+def test_one_refusing_host_does_not_end_a_list_of_several(site, collect, to):
+    site.meddle = lambda request, answer: Answer(status=403)
+    with serving() as other:
+        good = other.add_photos([99])[0].replace("127.0.0.1", "localhost")
+        assert len(collect([*site.add_photos(range(60)), good]).skipped) == 60
+    assert contents(to) == drawn([99])
+    assert len(site.asked("/img")) < 30
+
+
+def test_a_list_on_the_web(site, collect, to):
+    site.routes["/list.csv"] = f"url,label\n{site.add_photos([0])[0]},azul"
+    assert folders(collect(f"{site.url}/list.csv"), to) == ["/azul"]
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+SOIL = zipped({f"{name}/s{seed}.jpg": photo(seed) for seed, name in enumerate(["sand", "silt"] * 2)})
+
+
+@pytest.mark.parametrize("path", ["/soil.zip", "/download"])
+def test_an_archive_is_unpacked_inside_the_folder_and_over_nothing(site, collect, to, tmp_path, path):
+    names = ["sand/1.jpg", "../../out.jpg", "/top/aux.png", "C:\\x\\2.jpg", "__MACOSX/._1.jpg"]
+    site.routes[path] = zipped(
+        {name: photo(n) for n, name in enumerate(names)} | {"run.sh": "", "x.jpg": "<html>"}
+    )
+    (to / "sand").mkdir(parents=True)
+    (to / "sand/1.jpg").write_bytes(b"mine")
+    assert len(collect(site.url + path).skipped) == 3
+    made = [file.relative_to(to).as_posix() for file in photos_in(tmp_path)]
+    assert made == ["C_/x/2.jpg", "sand/1-2.jpg", "sand/1.jpg", "top/_aux.jpg"]
+    assert (to / "sand/1.jpg").read_bytes() == b"mine"
+
+
+def test_an_archive_is_downloaded_once_for_several_runs(site, collect, to):
+    site.routes["/parts.zip"] = SOIL
+    collect(f"{site.url}/parts.zip", limit=3)
+    collect(f"{site.url}/parts.zip")
+    assert contents(to) == drawn(range(4))
+    assert site.asked()["/parts.zip"] == 1
+
+
+def first_path(url, **options):
+    with open_dataset(url, **options) as dataset:
+        assert dataset.photos[0].read() == photo(0)
+        return dataset.name, dataset.photos[0].path
+
+
+def test_data_by_url_is_checked_and_kept(site):
+    site.routes["/soil.zip"] = SOIL
+    url, sha256 = (
+        f"{site.url}/soil.zip?token=abc".replace("//", "//ann:pw@"),
+        hashlib.sha256(SOIL).hexdigest(),
+    )
+    with pytest.raises(DownloadError, match=f"//127.*token=hidden is not .* {sha256}"):
+        first_path(url, checksum="0" * 64)
+    with pytest.raises(OptionError, match="64 digits"):
+        first_path(url, checksum="abc")
+    for checksum in sha256, f"SHA256:{sha256.upper()}", f"{sha256}  soil.zip":
+        assert first_path(url, checksum=checksum) == ("soil", "soil.zip/sand/s0.jpg")
+    assert len(site.log) == 2
+
+
+def test_without_a_checksum_the_server_says_whether_the_copy_is_current(site):
+    site.routes["/v.zip"] = Answer(SOIL, headers={"ETag": '"1"'})
+    first_path(f"{site.url}/v.zip")
+    site.routes["/v.zip"] = lambda request: Answer(
+        status=304 if request.headers["If-None-Match"] == '"1"' else 400
+    )
+    assert first_path(f"{site.url}/v.zip")[1] == "v.zip/sand/s0.jpg"
+    site.routes["/v.zip"] = zipped({"clay/0.jpg": photo(0), "loam/1.jpg": photo(1)})
+    assert first_path(f"{site.url}/v.zip")[1] == "v.zip/clay/0.jpg"
+    site.routes["/v.zip"] = "<html>Please sign in"
+    with pytest.raises(DataError, match="not a zip or tar archive"):
+        first_path(f"{site.url}/v.zip")
+
+
+def test_a_checksum_holds_for_a_local_archive_too(tmp_path):
+    (tmp_path / "soil.zip").write_bytes(SOIL)
+    assert first_path(tmp_path / "soil.zip", checksum=hashlib.sha256(SOIL).hexdigest())[0] == "soil"
+    with pytest.raises(DataError, match="not the expected file"):
+        first_path(tmp_path / "soil.zip", checksum="0" * 64)
