@@ -34,9 +34,10 @@ def serve(model: str, json: bool, **options: Any) -> int:
     from tellapart.web.serving import starting
 
     def announce(server: "Server") -> None:
+        header = '-H "Authorization: Bearer $TELLAPART_TOKEN" ' if server.needs_token else ""
         lines = [
             f"Serving {model} at {server.url}. Press Ctrl-C to stop.",
-            f"Try: curl --data-binary @photo.jpg {server.url}/predict",
+            f"Try: curl {header}--data-binary @photo.jpg {server.url}/predict",
         ]
         show([as_json({"url": server.url, "port": server.port})] if json else lines)
         if not server.is_local:

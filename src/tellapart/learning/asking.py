@@ -1,6 +1,6 @@
 """Which unlabelled photos to ask about first: those that the model doubts, and that stand for many like them.
 
-Doubt alone would ask about every frame of one puzzling burst, and does worse than chance on such piles.
+Doubt alone would ask about every frame of one puzzling burst, which is worse than asking at random.
 """
 
 import numpy as np

@@ -2,6 +2,7 @@
 
 import errno
 import ipaddress
+import logging
 import os
 import socket
 import threading
@@ -44,6 +45,7 @@ class Server:
                 f"Other machines could reach {quoted(host)}, so it needs a token. "
                 "Put a long random one in the environment variable TELLAPART_TOKEN."
             )
+        self.needs_token = token is not None
         self._socket = _listen(family, address)
         ip, self.port = self._socket.getsockname()[:2]
         self.url = f"http://[{ip}]:{self.port}" if family == socket.AF_INET6 else f"http://{ip}:{self.port}"
@@ -91,6 +93,8 @@ class _Uvicorn(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """uvicorn would raise the signal again, and skip the caller's clean-up. A second one hurries it."""
         self.force_exit, self.should_exit = self.should_exit, True
+        if self.force_exit:
+            logging.getLogger("uvicorn.error").setLevel(logging.CRITICAL)  # each dropped task has a traceback
 
 
 def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, tuple[Any, ...]]:
