@@ -21,9 +21,9 @@ def draw_classes(folder, seeds, kinds=tuple(GRAINS)):
     return folder
 
 
-def tiny_backbone(folder):
+def tiny_backbone(folder, seed=0):
     """Random weights in DINOv2's layout, for tests that need many photos or a small file."""
-    chance, width = np.random.default_rng(0), 64
+    chance, width = np.random.default_rng(seed), 64
     shapes = {"cls_token": (1, 1, width), "pos_embed": (1, 17, width)}
     layers = {"patch_embed.proj": (width, 3, 7, 7), "norm": (width,)}
     for block in (f"blocks.{index}" for index in range(4)):

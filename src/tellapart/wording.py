@@ -40,6 +40,13 @@ def amount(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
+def duration(seconds: float) -> str:
+    """As `--time` takes it."""
+    if seconds < 120:
+        return f"{seconds:.0f}s"
+    return f"{seconds / 60:.0f}m" if seconds < 7200 else f"{seconds / 3600:.0f}h"
+
+
 def percent(share: float, decimals: int = 0) -> str:
     """Never turns "nearly all" into "all", or "a few" into "none"."""
     if 0.99 < share < 1:

@@ -33,7 +33,9 @@ def teach_head(
     features = examined.features_of(roles.learning)
     lesson = learn(features, labels, roles.classes, kinship.dependence, recipe, nested=is_cross_validated)
 
-    recipe = replace(recipe, backbone=backbone.name, size=backbone.framing.side)
+    recipe = replace(
+        recipe, backbone=backbone.name, size=max(backbone.framing.height, backbone.framing.width)
+    )
     card = new_card(dataset, examined, roles, copies, recipe, backbone.licence, lesson.trust)
     card = replace(card, head=lesson.head, framing=backbone.framing)
     opinions = Opinions(roles.learning, roles.classes, lesson.held_out.probabilities)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from tellapart.api.backbones import examine_afresh
 from tellapart.api.frozen import teach_head
@@ -14,22 +15,29 @@ from tellapart.api.steps import (
     working_on,
     write_reports,
 )
+from tellapart.api.taught import Taught
 from tellapart.auditing.findings import find_problems
+from tellapart.budgeting.clock import Clock, parse_time
 from tellapart.datasets.dataset import Dataset
 from tellapart.datasets.subsets import limited
+from tellapart.errors import OptionError
 from tellapart.grouping.roles import learnable_classes
+from tellapart.model.answers import Answers
 from tellapart.model.metadata import with_card
 from tellapart.model.model import Model
 from tellapart.model.saving import ModelOutput
 from tellapart.networks.requirement import require_torch
+from tellapart.outputs import Output
 from tellapart.places import PathLike
-from tellapart.progress import OnProgress, quiet
+from tellapart.progress import Note, OnProgress, quiet
 from tellapart.records.preparation import Crop
 from tellapart.records.recipe import Recipe
 from tellapart.records.results import Training
+from tellapart.records.score import Score
 from tellapart.reports.command import command_line
 from tellapart.reports.files import report_outputs
 from tellapart.reports.layout import class_counts, layout_sentences
+from tellapart.wording import series
 
 
 def train(
@@ -92,12 +100,27 @@ def train(
         colour=colour,
         keep=keep,
     )
+    clock = None if time is None else Clock(parse_time(time))
+    if network:
+        _refuse_with_recipe(
+            {"--time": clock, "--compose": compose, "--backbone": backbone != Recipe().backbone}
+        )
     size = network.size if network else Recipe().size if size is None else size
-    choices = Recipe("none" if network else backbone, size, sure, seed, None, compose, network)
+    choices = Recipe(
+        "none" if network else backbone, size, sure, seed, clock and clock.budget, compose, network
+    )
     crop = parse_crop(crop_top, crop_bottom, crop_left, crop_right)
     with working_on(data, rename, group, image_column, label_column, checksum, on_progress) as whole:
         dataset = limited(whole, limit, test_limit, choices.seed)
-        return train_on(dataset, choices, crop, device, output, report, csv, command, on_progress)
+        return train_on(dataset, choices, crop, device, output, report, csv, command, on_progress, clock)
+
+
+def _refuse_with_recipe(options: Mapping[str, object]) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise OptionError(
+            f"--recipe trains from scratch, and a pretrained network is needed for {series(given)}. "
+            "Leave out one or the other."
+        )
 
 
 def train_on(
@@ -110,12 +133,19 @@ def train_on(
     csv: PathLike | None,
     command: str,
     on_progress: OnProgress,
+    clock: Clock | None = None,
 ) -> Training:
     learnable_classes(dataset)
     target = ModelOutput.checked(output, dataset.name)
     page, sheet = report_outputs(report, target.current.path.with_suffix(".html"), csv, target.current.path)
     tell(layout_sentences(dataset), on_progress)
-    if recipe.network:
+    interim = target.interim() if clock else None
+    if clock and interim:
+        from tellapart.budgeting.spending import teach_within
+
+        keep = partial(_keep_so_far, interim, on_progress)
+        taught = teach_within(clock, dataset, recipe, crop, device, keep, on_progress)
+    elif recipe.network:
         require_torch("--recipe")
         from tellapart.api.scratch import teach_from_scratch
 
@@ -125,11 +155,10 @@ def train_on(
         taught = teach_head(dataset, backbone, examined, recipe, on_progress)
 
     examined, roles = taught.examined, taught.roles
-    model = Model(with_card(taught.graph, taught.card), str(target.current.path))
-    answers, outcome = taught.cross_validated or score_model(model, examined, roles, taught.copies)
+    model, answers, outcome = _scored(taught, str(target.current.path))
     card = replace(taught.card, score=outcome)
     findings = find_problems(examined, taught.copies, taught.opinions)
-    previous = target.write(with_card(taught.graph, card))
+    previous = target.write(with_card(taught.graph, card), interim)
     result = Training(
         name=dataset.name,
         classes=roles.classes,
@@ -150,3 +179,16 @@ def train_on(
     )
     write_reports(result, examined, model, page, sheet, on_progress, taught.augmented)
     return result
+
+
+def _scored(taught: Taught, name: str) -> tuple[Model, Answers, Score]:
+    model = Model(with_card(taught.graph, taught.card), name)
+    return model, *(
+        taught.cross_validated or score_model(model, taught.examined, taught.roles, taught.copies)
+    )
+
+
+def _keep_so_far(interim: Output, on_progress: OnProgress, taught: Taught) -> None:
+    *_, outcome = _scored(taught, str(interim.path))
+    interim.write([with_card(taught.graph, replace(taught.card, score=outcome))])
+    on_progress(Note(f"A usable model is in {interim.path}. Ctrl-C finishes with the best one so far."))

@@ -1,6 +1,7 @@
 """Assembles a DINOv2 vision transformer from weights in timm's layout, for any size and framing."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,40 +28,70 @@ IMAGENET_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 
 def assemble(weights: Weights, framing: Framing, crop: Crop, *, int8: bool = True) -> Backbone:
     """A side that is no multiple of the patch size is rounded to one, so that no edge is dropped."""
+    return assemble_together([weights], framing, crop, int8=int8)
+
+
+def assemble_together(
+    several: Sequence[Weights], framing: Framing, crop: Crop, *, int8: bool = True
+) -> Backbone:
+    """Networks with the same patches, side by side: their tokens are joined, as if of one wider network."""
+    graph = Graph()
+
+    def joined(tensors: Sequence[str]) -> str:
+        return graph.op("Concat", *tensors, axis=-1) if len(tensors) > 1 else tensors[0]
+
     try:
-        return _Transformer(weights, int8).assemble(framing, crop)
+        networks = [_Transformer(graph, weights, int8) for weights in several]
+        patch, prefix = networks[0].patch, networks[0].prefix
+        grid = max(1, round(framing.height / patch)), max(1, round(framing.width / patch))
+        framing = replace(framing, height=grid[0] * patch, width=grid[1] * patch)
+        photo = framed_photo(graph, crop, framing)
+        taps = [network.taps(photo, grid, framing.views) for network in networks]
     except KeyError as missing:
         raise ModelError(
             f"These weights have no tensor {missing}, so they are not a DINOv2 in timm's layout."
         ) from None
 
+    width = sum(network.width for network in networks)
+    pooled = [_pooled(graph, each, prefix, math.prod(grid), framing) for each in taps]
+    # Rounding here, not in the cache, halves the cache while keeping it exact.
+    graph.output(FEATURES, graph.cast(joined(pooled), np.float16), np.float16, [TAPS, 2, width])
+    tokens = tuple(map(joined, zip(*taps, strict=True)))
+    if framing.views > 1:
+        tokens = tuple(graph.op("Gather", tap, ints(0)) for tap in tokens)
+    name = " + ".join(weights.name for weights in several)
+    return Backbone(name, several[0].licence, graph, tokens, prefix, framing, grid, width)
+
+
+def _pooled(graph: Graph, taps: Sequence[str], prefix: int, patches: int, framing: Framing) -> str:
+    pooling = np.zeros((2, prefix + patches), np.float32)
+    pooling[0, 0] = 1
+    pooling[1, prefix:] = 1 / patches
+    each = [graph.op("MatMul", pooling, tap) for tap in taps]
+    if framing.views > 1:
+        weights = view_weights(framing)[:, None, None]
+        each = [graph.op("ReduceSum", graph.op("Mul", views, weights), ints(0)) for views in each]
+    return graph.op("Concat", *each, axis=0)
+
 
 class _Transformer:
-    def __init__(self, weights: Weights, int8: bool) -> None:
-        self.weights = weights
+    def __init__(self, graph: Graph, weights: Weights, int8: bool) -> None:
         self.tensors = tensors = weights.tensors
-        self.graph = Graph()
+        self.graph = graph
         self.linear = self.hidden_linear = self.graph.int8_linear if int8 else self.graph.linear
         if int8 and weights.name not in WITHOUT_OUTLIERS:
             self.hidden_linear = self.graph.int8_linear_by_row
         self.width, _, self.patch, _ = tensors["patch_embed.proj.weight"].shape
-        self.depth = sum(name.endswith(".norm1.weight") for name in tensors)
+        self.depth = weights.depth
         self.prefix = 1 + (tensors["reg_token"].shape[1] if "reg_token" in tensors else 0)
 
-    def assemble(self, framing: Framing, crop: Crop) -> Backbone:
-        grid = max(1, round(framing.height / self.patch)), max(1, round(framing.width / self.patch))
-        framing = replace(framing, height=grid[0] * self.patch, width=grid[1] * self.patch)
+    def taps(self, photo: str, grid: tuple[int, int], views: int) -> tuple[str, ...]:
         blocks = tuple(math.ceil(self.depth * tap / TAPS) for tap in range(1, TAPS + 1))
-        after = [self._embed(framed_photo(self.graph, crop, framing), grid, framing.views)]
+        after = [self._embed(photo, grid, views)]
         for index in range(self.depth):
             tokens = self.graph.op("Add", after[-1], self._attend(after[-1], f"blocks.{index}"))
             after.append(self.graph.op("Add", tokens, self._feed_forward(tokens, f"blocks.{index}")))
-        taps = tuple(self._norm(after[block], "norm") for block in blocks)
-        self._pool(taps, math.prod(grid), framing)
-        if framing.views > 1:
-            taps = tuple(self.graph.op("Gather", tap, ints(0)) for tap in taps)
-        name, licence = self.weights.name, self.weights.licence
-        return Backbone(name, licence, self.graph, taps, self.prefix, framing, grid, self.width)
+        return tuple(self._norm(after[block], "norm") for block in blocks)
 
     def _embed(self, photo: str, grid: tuple[int, int], views: int) -> str:
         op = self.graph.op
@@ -100,18 +131,6 @@ class _Transformer:
             gate, value = self._project(normed, first, parts=2)
             hidden = op("Mul", op("Mul", gate, op("Sigmoid", gate)), value)
         return self.hidden_linear(hidden, *self._scaled_layer(second, f"{block}.ls2"))
-
-    def _pool(self, taps: tuple[str, ...], patches: int, framing: Framing) -> None:
-        op, pooling = self.graph.op, np.zeros((2, self.prefix + patches), np.float32)
-        pooling[0, 0] = 1
-        pooling[1, self.prefix :] = 1 / patches
-        each = [op("MatMul", pooling, tap) for tap in taps]
-        if framing.views > 1:
-            weights = view_weights(framing)[:, None, None]
-            each = [op("ReduceSum", op("Mul", views, weights), ints(0)) for views in each]
-        pooled = op("Concat", *each, axis=0)
-        # Rounding here, not in the cache, halves the cache while keeping it exact.
-        self.graph.output(FEATURES, self.graph.cast(pooled, np.float16), np.float16, [TAPS, 2, self.width])
 
     def _norm(self, tokens: str, layer: str) -> str:
         return self.graph.op("LayerNormalization", tokens, *self._layer(layer), epsilon=1e-6)

@@ -1,9 +1,12 @@
 """The start of every graph: any upright RGB photo becomes pictures of a fixed size."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.model.graph import OMITTED, Graph, ints
+from tellapart.model.runtime import Runtime
 from tellapart.model.tensors import MARGINS, PHOTO
 from tellapart.records.framing import Framing
 from tellapart.records.preparation import Crop
@@ -25,6 +28,14 @@ def framed_photo(graph: Graph, crop: Crop, framing: Framing) -> str:
         cut = graph.op("Transpose", rows, perm=[0, 2, 1, 3])
         views.append(graph.op("Reshape", cut, ints(-1, height, width, 3)))
     return graph.op("Concat", *views, axis=0) if len(views) > 1 else views[0]
+
+
+def stretcher(framing: Framing) -> Callable[[NDArray[np.uint8]], NDArray[np.uint8]]:
+    """Turns decoded pixels into their views, exactly as a model's graph will."""
+    graph, shape = Graph(), [framing.views, framing.height, framing.width, 3]
+    views = graph.output("views", framed_photo(graph, Crop(), framing), np.uint8, shape)
+    runtime = Runtime(graph.serialised())
+    return lambda pixels: runtime.look_at(pixels, views)[0]
 
 
 def view_weights(framing: Framing) -> NDArray[np.float32]:

@@ -2,9 +2,10 @@
 
 import random
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
-from tellapart.datasets.dataset import Dataset, Split
+from tellapart.datasets.dataset import Dataset, Photo, Split
 from tellapart.errors import OptionError
 
 FEWEST_TO_TRAIN = 2
@@ -28,19 +29,12 @@ def limited(dataset: Dataset, limit: int | None, test_limit: int | None, seed: i
 def _capped(dataset: Dataset, split: Split, option: str, limit: int, fewest: int, seed: int) -> Dataset:
     if limit < 1:
         raise OptionError(f"{option} must be 1 or more, not {limit}.")
-    # Each class queues at even spacing, so every start of the queue is in proportion, and a larger
-    # limit only adds photos to a smaller one.
-    queue: list[tuple[bool, float, float, int]] = []
-    for label, members in _by_class(dataset, split).items():
-        chance = random.Random(f"{seed}/{split}/{label}")
-        members.sort(key=lambda _: chance.random())
-        for rank, index in enumerate(members):
-            queue.append((rank >= fewest, (rank + 0.5) / len(members), chance.random(), index))
+    queue = _queue(_by_class(dataset, split), fewest, f"{seed}/{split}")
     if not queue:
         return replace(
             dataset, notes=(*dataset.notes, f"{option} has no effect: there are no {split} photos.")
         )
-    left_out = {index for *_, index in sorted(queue)[limit:]}
+    left_out = set(queue[limit:])
     if not left_out:
         return dataset
     photos = tuple(photo for index, photo in enumerate(dataset.photos) if index not in left_out)
@@ -54,6 +48,27 @@ def _capped(dataset: Dataset, split: Split, option: str, limit: int, fewest: int
         notes=(*dataset.notes, note),
         is_subset=dataset.is_subset or split == "train",
     )
+
+
+def in_fair_order(photos: Sequence[Photo], fewest: int, seed: int) -> list[Photo]:
+    """Shuffled, with `fewest` of each class first."""
+    classes = defaultdict(list)
+    for index, photo in enumerate(photos):
+        classes[photo.label].append(index)
+    return [photos[index] for index in _queue(classes, fewest, str(seed))]
+
+
+def _queue(classes: dict[str, list[int]], fewest: int, seed: str) -> list[int]:
+    """Each class queues at even spacing, so every start of the queue is in proportion, and a longer start
+    only adds photos to a shorter one.
+    """
+    places: list[tuple[bool, float, float, int]] = []
+    for label, members in classes.items():
+        chance = random.Random(f"{seed}/{label}")
+        members.sort(key=lambda _: chance.random())
+        for rank, index in enumerate(members):
+            places.append((rank >= fewest, (rank + 0.5) / len(members), chance.random(), index))
+    return [index for *_, index in sorted(places)]
 
 
 def _by_class(dataset: Dataset, split: Split) -> dict[str, list[int]]:

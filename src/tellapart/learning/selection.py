@@ -24,7 +24,7 @@ class Selection:
     def __init__(
         self, features: Features, labels: Labels, folds: Labels, scaling: Scaling, *, nested: bool, seed: int
     ) -> None:
-        self.sample = _sample(labels, seed)
+        self.sample = bounded_sample(labels, seed)
         _, self.labels = np.unique(labels[self.sample], return_inverse=True)
         self.folds, self._nested = folds[self.sample], nested
         sampled = features[self.sample]
@@ -66,7 +66,7 @@ class Selection:
         return logits, losses
 
 
-def _sample(labels: Labels, seed: int) -> NDArray[np.intp]:
+def bounded_sample(labels: Labels, seed: int) -> NDArray[np.intp]:
     """All the photos if they are few. Otherwise some classes, with the largest cut down first."""
     chance = np.random.default_rng(seed)
     classes = [chance.permutation(rows) for rows in rows_by_value(labels)]

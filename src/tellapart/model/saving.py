@@ -28,6 +28,17 @@ class ModelOutput:
             current, Output.checked(previous, MODEL_MARK) if path.exists() else Output(previous, MODEL_MARK)
         )
 
-    def write(self, contents: bytes) -> str | None:
-        """Returns where the model that it replaced is kept, if there was one."""
-        return str(self.previous.path) if self.current.write_keeping(contents, self.previous) else None
+    def interim(self) -> Output:
+        """Where a model goes while training goes on. It never displaces a finished one."""
+        path = self.current.path
+        return Output(path.with_suffix(".so-far.onnx"), MODEL_MARK) if path.exists() else self.current
+
+    def write(self, contents: bytes, interim: Output | None = None) -> str | None:
+        """Returns where the model that it replaced is kept, if there was one. This run's `interim` is not."""
+        if interim == self.current:
+            self.current.write([contents])
+            return None
+        has_replaced = self.current.write_keeping(contents, self.previous)
+        if interim:
+            interim.path.unlink(missing_ok=True)
+        return str(self.previous.path) if has_replaced else None

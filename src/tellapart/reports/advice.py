@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tellapart.records.finding import FindingKind
 from tellapart.records.results import Audit, Evaluation, Training
 from tellapart.records.score import Score
+from tellapart.records.skipped import NOT_REACHED
 from tellapart.reports.kinds import KINDS, by_kind
 from tellapart.wording import listed, percent
 
@@ -90,6 +91,8 @@ def _steps_with_more_photos(result: Evaluation) -> Iterator[str]:
     ranked = sorted((each.f1, each.name) for each in score.per_class if each.f1 is not None)
     weak = [name for f1, name in ranked if f1_in_words(f1) in ("OK", "not good")][:2]
     helps = more_photos_help(result) if isinstance(result, Training) else None
+    if helps and any(file.reason == NOT_REACHED for file in result.skipped):
+        yield "train with a longer --time; accuracy was still rising, and it did not reach all the photos."
     if helps:
         first = f", starting with {listed(weak)}" if weak and len(ranked) > len(weak) else ""
         yield f"add more photos{first}; accuracy was still rising with the last ones."

@@ -19,6 +19,8 @@ def command_line(verb: Callable[..., object], given: Mapping[str, Any]) -> str:
             continue
         elif value is False or (value is None and parameter.default is True):
             words.append(f"--no-{option}")
+        elif name == "time" and not isinstance(value, str):
+            words += ["--time", f"{value:g}s"]
         elif value is True:
             words.append(f"--{option}")
         elif isinstance(value, Mapping):

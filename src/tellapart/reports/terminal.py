@@ -8,10 +8,11 @@ from tellapart.records.finding import Finding
 from tellapart.records.framing import Framing
 from tellapart.records.results import Audit, Evaluation, Training
 from tellapart.records.score import Score
-from tellapart.records.skipped import Skipped
+from tellapart.records.skipped import NOT_REACHED, Skipped
 from tellapart.reports.columns import table
 from tellapart.reports.mixtures import mixture_facts, mixture_lines
 from tellapart.reports.networks import network_facts
+from tellapart.reports.steps import step_lines
 from tellapart.reports.summary import summary
 from tellapart.wording import amount, percent, percent_range
 
@@ -25,10 +26,14 @@ SCORED_ON = {
 
 
 def result_lines(result: Audit) -> Iterator[str]:
-    yield from _files("Skipped", result.skipped)
+    unusable = [file for file in result.skipped if file.reason != NOT_REACHED]
+    yield from _files("Skipped", unusable)
+    if unreached := len(result.skipped) - len(unusable):
+        yield from (f"Not reached in the time: {amount(unreached, 'photo')}, which --json lists.", "")
     if isinstance(result, Evaluation):
         yield from _files("Left out", result.left_out)
         yield from _findings(result.findings, most=1)
+        yield from step_lines(result.card.steps if isinstance(result, Training) else ())
         yield from _score(result.score, result.card.synthetic)
         yield from mixture_lines(result.card)
     else:
@@ -62,6 +67,7 @@ def card_lines(card: Card) -> Iterator[str]:
     yield from table([("Class", "Training photos"), *zip(card.classes, card.photos, strict=True)])
     if card.score:
         yield ""
+        yield from step_lines(card.steps)
         yield _headline(card.score, card.synthetic)
 
 

@@ -25,8 +25,10 @@ def _samples(result: Audit, album: Album) -> Iterator[Content]:
     yield tag("h3", "As the network sees them")
     crop = result.card.preparation.crop if isinstance(result, Evaluation) else None
     kept = f"Each photo is cropped ({crop}) and" if crop else "The whole photo is"
+    framing = result.card.framing if isinstance(result, Evaluation) else None
+    shape = f"{framing} (shown square)" if framing and framing.height != framing.width else "a square"
     yield note(
-        f"{kept} stretched to a square. If you cannot tell the classes apart here, the model may not either."
+        f"{kept} stretched to {shape}. If you cannot tell the classes apart here, the model may not either."
     )
     figures = (
         tag("figure", picture(source, "A sample photo"), tag("figcaption", name(label, 36)))

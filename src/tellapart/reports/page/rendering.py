@@ -21,6 +21,7 @@ from tellapart.reports.page.photos import photos_section
 from tellapart.reports.page.pictures import Pictures
 from tellapart.reports.page.repeating import repeating_section
 from tellapart.reports.page.scores import scores_section
+from tellapart.reports.page.steps import steps_section
 from tellapart.reports.page.trust import trust_section
 from tellapart.reports.summary import NEXT_STEP, summary
 from tellapart.wording import amount, percent, percent_range, shortened
@@ -119,6 +120,8 @@ def _sections(
             )
         if isinstance(result, Training) and result.learning_curve:
             yield Section("Growth", "Would more photos help?", curve_section(result))
+        if result.card.steps:
+            yield Section("Steps", "How was the time spent?", steps_section(result.card.steps))
         if result.card.history:
             yield Section("Epochs", "How did training go?", epochs_section(result.card.history))
     if augmented:

@@ -1,0 +1,1 @@
+"""Spends a time budget on what validation says will pay."""

@@ -1,0 +1,201 @@
+"""Spends a budget: a first model, then better designs, more photos, and fine-tuning."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from tellapart.api.frozen import teach_head
+from tellapart.api.steps import tell
+from tellapart.api.taught import Taught
+from tellapart.backbones.weights import is_dinov2
+from tellapart.budgeting.agenda import Agenda
+from tellapart.budgeting.clock import Clock
+from tellapart.budgeting.designs import Design, Shape
+from tellapart.budgeting.forecast import Forecast
+from tellapart.budgeting.judging import Judge, without_choosers
+from tellapart.budgeting.search import LEEWAY, Search
+from tellapart.budgeting.sights import Sights
+from tellapart.datasets.dataset import Dataset, Photo
+from tellapart.errors import TellapartError
+from tellapart.grouping.roles import learnable_classes
+from tellapart.networks.requirement import INSTALL, has_torch
+from tellapart.progress import Note, OnProgress, Progress
+from tellapart.records.framing import Framing
+from tellapart.records.preparation import Crop, Preparation
+from tellapart.records.recipe import Recipe
+from tellapart.records.skipped import NOT_REACHED, Skipped
+from tellapart.wording import amount
+
+# After Ctrl-C, the best design looks at scoring photos for this long.
+SECONDS_TO_SCORE_AFTER_STOP = 8
+# Loading PyTorch and timing a step takes a few seconds, which less than this would not repay.
+LEAST_FOR_TUNING = 30
+STOPPED = "It was stopped early. The same command goes on from the features that are in the cache."
+TOO_FEW = "There are too few separate photos to tell one network from another, so no other was tried."
+
+
+def teach_within(
+    clock: Clock,
+    dataset: Dataset,
+    recipe: Recipe,
+    crop: Crop,
+    device: str | None,
+    keep: Callable[[Taught], None],
+    on_progress: OnProgress,
+) -> Taught:
+    """`keep` saves a model while the work goes on."""
+    return _Spending(clock, dataset, recipe, crop, device, keep, _each_note_once(on_progress)).result()
+
+
+class _Spending:
+    def __init__(
+        self,
+        clock: Clock,
+        dataset: Dataset,
+        recipe: Recipe,
+        crop: Crop,
+        device: str | None,
+        keep: Callable[[Taught], None],
+        on_progress: OnProgress,
+    ) -> None:
+        self._clock, self._dataset, self._recipe, self._device = clock, dataset, recipe, device
+        self._keep, self._on_progress = keep, on_progress
+        agenda = Agenda.of(dataset, learnable_classes(dataset), recipe.seed)
+        framing, preparation = Framing(recipe.size, recipe.size), Preparation(crop=crop)
+        self._sights = sights = Sights(
+            recipe.backbone, framing, preparation, agenda.learning, device, on_progress
+        )
+
+        mosaics, pace = _mosaics() if recipe.compose else 0, sights.pace(sights.first)
+        learning, scoring = agenda.first(clock, pace, mosaics)
+        sights.look(sights.first, [*learning, *scoring], "Looking at photos", float("inf"))
+        self._taught = self._teach(sights.first, [*learning, *scoring], replace(recipe, compose=False))
+        self._keep(self._taught)
+        scored = agenda.scored(clock, sights.pace(sights.first))
+        self._forecast = Forecast(
+            clock,
+            sights,
+            agenda.learning,
+            max(scoring, scored, key=len),
+            len(learning),
+            agenda.classes,
+            mosaics,
+        )
+
+    def result(self) -> Taught:
+        judge, examined = Judge(self._taught, self._recipe.seed), self._taught.examined
+        search = Search(
+            self._forecast, judge, Shape.of(examined.facts, examined.preparation.crop), self._on_progress
+        )
+        try:
+            if judge.can_tell:
+                search.improve()
+            search.grow()
+            self._look_at_scoring_photos(search)
+        except KeyboardInterrupt:
+            self._stop()
+            self._look_at_scoring_photos(search)
+        try:
+            self._finish_frozen(search, judge.choosers if len(search.steps) > 1 else ())
+            search.notes += search.with_more_time() if judge.can_tell else [TOO_FEW]
+            if judge.can_tell and not search.marks.leave_nothing_to_gain and not self._clock.is_cut_short:
+                self._tune(search, judge.choosers)
+        except KeyboardInterrupt:
+            self._stop()
+        notes = [*([STOPPED] if self._clock.is_cut_short else search.notes), *self._coverage()]
+        tell(notes, self._on_progress)
+        card = replace(self._taught.card, steps=tuple(search.steps))
+        return replace(self._taught, card=card, notes=(*self._taught.notes, *notes))
+
+    def _stop(self) -> None:
+        self._clock.cut_short()
+        self._on_progress(Note("Finishing with the best model so far."))
+
+    def _look_at_scoring_photos(self, search: Search) -> None:
+        spare = (
+            self._clock.left
+            + 2 * LEEWAY * self._clock.budget
+            - self._forecast.closing(search.best, search.photos)
+        )
+        if self._clock.is_cut_short:
+            spare = SECONDS_TO_SCORE_AFTER_STOP
+        scoring = self._forecast.scoring
+        # One of each class at the least, or there would be nothing to score.
+        for photos, seconds in (scoring, spare), (scoring[: self._forecast.classes], float("inf")):
+            self._sights.look(search.best, photos, "Looking at the photos to score", seconds)
+
+    def _finish_frozen(self, search: Search, choosers: Sequence[Photo]) -> None:
+        photos = [*self._forecast.learning[: search.photos], *self._forecast.scoring]
+        is_same = search.best == self._sights.first and not self._recipe.compose
+        is_same &= len(self._sights.examined(search.best, photos).photos) == len(self._taught.examined.photos)
+        taught = self._taught if is_same else self._teach(search.best, photos, self._recipe)
+        self._taught = without_choosers(taught, set(choosers))
+        search.record_growth(self._taught)
+
+    def _teach(self, design: Design, photos: Sequence[Photo], recipe: Recipe) -> Taught:
+        wanted = set(photos)
+        examined = self._sights.examined(design, [photo for photo in self._dataset.photos if photo in wanted])
+        accounted = {each.path for each in (*examined.photos, *examined.skipped)}
+        unreached = (
+            Skipped(photo.path, NOT_REACHED) for photo in self._dataset.photos if photo.path not in accounted
+        )
+        examined = replace(examined, skipped=(*examined.skipped, *unreached))
+        return teach_head(self._dataset, self._sights.backbone(design), examined, recipe, self._on_progress)
+
+    def _coverage(self) -> Iterator[str]:
+        taught = self._taught
+        if unreached := sum(skip.reason == NOT_REACHED for skip in taught.examined.skipped):
+            yield (
+                f"The model learned from {amount(sum(taught.card.photos), 'photo')} and is scored on "
+                f"{len(taught.roles.scoring):,}, drawn at random from each class. "
+                f"It did not look at the other {unreached:,}."
+            )
+        elif (
+            taught.roles.on != "test"
+            and taught.cross_validated
+            and len(taught.roles.scoring) < len(taught.roles.learning)
+        ):
+            scored = amount(len(taught.roles.scoring), "photo")
+            yield f"The score is on the {scored} that chose none of the steps."
+
+    def _tune(self, search: Search, choosers: Sequence[Photo]) -> None:
+        # A tuned backbone would have seen the photos that measure the class map.
+        if self._recipe.compose or not is_dinov2(search.best.names[0]):
+            return
+        if not has_torch():
+            search.notes.append(
+                f"With PyTorch it could also try fine-tuning the backbone. For that, run {INSTALL}."
+            )
+            return
+        if self._clock.left < LEAST_FOR_TUNING + self._forecast.closing(search.best, photos=0):
+            return
+        from tellapart.budgeting.rounds import better_by_tuning
+
+        self._keep(self._taught)
+        untuned, steps = without_choosers(self._taught, set(choosers)), len(search.steps)
+        try:
+            for taught in better_by_tuning(untuned, search, self._forecast, self._device, self._on_progress):
+                self._taught = untuned = taught
+        except TellapartError as error:
+            search.notes.append(f"Fine-tuning was given up. {error}")
+        finally:
+            if len(search.steps) > steps:
+                self._taught = untuned
+
+
+def _mosaics() -> int:
+    from tellapart.composition.teaching import PASSES
+
+    return PASSES
+
+
+def _each_note_once(on_progress: OnProgress) -> OnProgress:
+    """Every model that is taught has much the same to say about the data."""
+    said: set[str] = set()
+
+    def relay(event: Progress | Note) -> None:
+        if isinstance(event, Progress) or event.text not in said:
+            on_progress(event)
+        if isinstance(event, Note):
+            said.add(event.text)
+
+    return relay

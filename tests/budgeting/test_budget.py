@@ -1,0 +1,247 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from drawn import tiny_backbone
+from PIL import Image
+
+import tellapart
+from tellapart.budgeting import clock, designs, search, sights, spending
+from tellapart.errors import DownloadError, OptionError
+from tellapart.progress import Note, Progress
+from tellapart.records.skipped import NOT_REACHED
+
+SIDE = 112
+
+
+def draw_weaves(folder, seeds):
+    """Blotches under stripes that vanish at 28 pixels and show at 56."""
+    stripes = 70 * np.sin(np.arange(SIDE) * 2 * np.pi / 4.5) * np.hanning(SIDE)
+    for name, weave in {"plain": 0, "striped": stripes[:, None]}.items():
+        (folder / name).mkdir(parents=True)
+        for seed in seeds:
+            chance = np.random.default_rng([seed, len(name)])
+            blotches = Image.fromarray(chance.integers(100, 156, (28, 28, 3), np.uint8)).resize((SIDE, SIDE))
+            Image.fromarray((np.asarray(blotches) + weave).astype(np.uint8)).save(
+                folder / name / f"{seed}.png"
+            )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def weaves(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "weaves"
+    draw_weaves(folder / "train", range(60))
+    draw_weaves(folder / "test", range(100, 115))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return {"backbone": tiny_backbone(tmp_path_factory.mktemp("weights") / "tiny"), "size": 28}
+
+
+@pytest.fixture
+def no_torch(monkeypatch):
+    monkeypatch.setattr(spending, "has_torch", lambda: False)
+
+
+def test_sharper_tiles_are_kept_where_the_grain_was_lost(here, weaves, tiny, no_torch):
+    plain = tellapart.train(weaves, "plain", **tiny)
+    result = tellapart.train(weaves, time="5m", **tiny)
+    first, second, *_ = result.card.steps
+    assert second.kept and "sharper tiles" in second.tried and second.accuracy > first.accuracy + 0.2
+    assert result.score.accuracy > max(0.9, plain.score.accuracy + 0.2)
+    assert (result.used, result.score.n, result.previous) == (150, 30, None)
+    assert tellapart.evaluate(result.model, weaves).score == result.score
+    assert tellapart.info(result.model) == result.card
+    assert str(weaves.parent.parent).encode() not in (here / result.model).read_bytes()
+    assert "How was the time spent?" in (here / result.report).read_text()
+    assert "--time 5m" in result.command
+
+
+def test_test_photos_choose_nothing(here, weaves, tiny, no_torch):
+    honest = tellapart.train(weaves, "honest", time="5m", **tiny)
+    draw_weaves(here / "swapped/train", range(60))
+    test = draw_weaves(here / "swapped/test", range(100, 115))
+    for old, new in ("plain", "x"), ("striped", "plain"), ("x", "striped"):
+        (test / old).rename(test / new)
+    swapped = tellapart.train("swapped", time="5m", **tiny)
+    assert [replace(step, seconds=0) for step in swapped.card.steps] == [
+        replace(step, seconds=0) for step in honest.card.steps
+    ]
+    assert swapped.score.accuracy == pytest.approx(1 - honest.score.accuracy)
+
+
+def test_without_test_photos_the_score_comes_from_those_that_chose_nothing(
+    here, weaves, tiny, no_torch, monkeypatch
+):
+    choosers = set()
+
+    class Watched(spending.Judge):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            choosers.update(photo.path for photo in self.choosers)
+
+    monkeypatch.setattr(spending, "Judge", Watched)
+    result = tellapart.train(weaves / "train", time="5m", **tiny)
+    scored = {photo.path for photo in result.scored}
+    assert result.score.n == len(scored) == 120 - len(choosers) == 30
+    assert not scored & choosers
+    assert sum(result.card.photos) == 120
+
+
+def test_it_stops_at_once_when_nothing_is_left_to_gain(run, soil, trained):
+    document = json.loads(run("train", soil, "--time", "1h", "--json").stdout)
+    assert len(document["card"]["steps"]) == 1
+    assert document["score"]["loss"] == trained.score.loss
+    assert any("nothing more to gain" in note for note in document["notes"])
+
+
+def test_steps_that_do_not_help_are_not_kept(here, weaves, tiny, no_torch):
+    for name in "ab":
+        (here / "noise" / name).mkdir(parents=True)
+    for index, photo in enumerate(sorted(weaves.glob("train/plain/*"))):
+        Image.open(photo).resize((28, 28)).save(here / "noise" / "ab"[index % 2] / photo.name)
+    result = tellapart.train("noise", time="5m", **tiny)
+    assert len(result.card.steps) == 3
+    assert result.score.interval[0] < 0.5 < result.score.interval[1]
+    assert any("With PyTorch" in note for note in result.notes)
+
+
+def test_ctrl_c_finishes_with_the_best_so_far_and_spares_the_earlier_model(here, weaves, tiny, no_torch):
+    earlier = (here / tellapart.train(weaves, **tiny, seed=1).model).read_bytes()
+
+    def interrupt(event):
+        if isinstance(event, Progress) and event.step.startswith("Trying"):
+            assert (here / "weaves.onnx").read_bytes() == earlier
+            assert tellapart.info("weaves.so-far.onnx").score.n == 30
+            raise KeyboardInterrupt
+
+    result = tellapart.train(weaves, time="5m", on_progress=interrupt, **tiny)
+    assert spending.STOPPED in result.notes and len(result.card.steps) == 1
+    assert (here / result.previous).read_bytes() == earlier
+    assert not (here / "weaves.so-far.onnx").exists()
+
+
+@pytest.fixture
+def slow_machine(monkeypatch):
+    """Time passes only as photos are looked at, a second each."""
+
+    class Time:
+        now = 1.0
+
+        def monotonic(self):
+            return self.now
+
+    fake, real = Time(), sights.examine_with
+
+    def examine_slowly(photos, backbone, preparation, device, on_progress, **options):
+        def tick(event):
+            fake.now += isinstance(event, Progress) and event.step.startswith("Looking") and event.done > 0
+            on_progress(event)
+
+        return real(photos, backbone, preparation, device, tick, **options)
+
+    monkeypatch.setattr(clock, "time", fake)
+    monkeypatch.setattr(sights, "time", fake)
+    monkeypatch.setattr(sights, "examine_with", examine_slowly)
+    monkeypatch.setattr(sights, "_time_samples", lambda *_: (0.0, 1.0, 512))
+    return fake
+
+
+def test_a_short_budget_learns_from_a_growing_subset_and_accounts_for_the_rest(
+    here, weaves, tiny, no_torch, slow_machine
+):
+    result = tellapart.train(weaves, time=120, **tiny)
+    assert 90 < slow_machine.now - 1 <= 120
+    assert 36 < sum(result.card.photos) < 120 and result.card.steps[-1].tried.startswith("learning from")
+    assert abs(result.card.photos[0] - result.card.photos[1]) <= 1
+    assert result.used + len(result.skipped) == 150
+    assert {skip.reason for skip in result.skipped} == {NOT_REACHED}
+    assert any(note.startswith("With about --time") for note in result.notes)
+
+
+def test_a_budget_too_short_for_any_model_is_refused(here, weaves, tiny, slow_machine):
+    with pytest.raises(OptionError, match=r"too short .* Give it 12s or more"):
+        tellapart.train(weaves, time=5, **tiny)
+
+
+def test_a_backbone_that_cannot_be_downloaded_is_passed_over(here, weaves, tiny, no_torch, monkeypatch):
+    real = sights.open_backbone
+
+    def offline(name, *rest):
+        if name == "dinov2-base":
+            raise DownloadError("There is no network.")
+        return real(name, *rest)
+
+    monkeypatch.setattr(designs, "LADDER", (tiny["backbone"], "dinov2-base"))
+    monkeypatch.setattr(sights, "open_backbone", offline)
+    monkeypatch.setattr(search.Marks, "leave_nothing_to_gain", False)
+    notes = []
+    result = tellapart.train(weaves, time="1h", on_progress=notes.append, **tiny)
+    assert Note("dinov2-base was not tried. There is no network.") in notes
+    assert result.score.accuracy > 0.9
+
+
+def test_two_backbones_together_score_as_the_saved_file_does(here, weaves, tiny, no_torch, monkeypatch):
+    other = tiny_backbone(here / "other", seed=1)
+    monkeypatch.setattr(designs, "LADDER", (tiny["backbone"], other))
+    monkeypatch.setattr(search.Marks, "beat", lambda *_: True)
+    monkeypatch.setattr(search.Marks, "loss", 1)
+    monkeypatch.setattr(search.Marks, "leave_nothing_to_gain", False)
+    result = tellapart.train(weaves, time="1h", **tiny)
+    model = tellapart.load(result.model)
+    assert model.runtime.fingerprint.shape == (4, 2, 128) and result.card.framing.mirrored
+    assert [model.predict(photo.path).probability for photo in result.scored] == [
+        photo.probability for photo in result.scored
+    ]
+    assert model.explain(result.scored[0].path)[1].shape == (result.card.framing.height // 7,) * 2
+
+
+@pytest.mark.parametrize("split", ["", "train"])
+def test_a_tuned_model_is_scored_on_photos_that_it_never_met(here, weaves, tiny, monkeypatch, split):
+    pytest.importorskip("timm")
+    monkeypatch.setattr("tellapart.networks.tuning.MOST_EPOCHS", 2)
+    monkeypatch.setattr(search, "moves_from", lambda *_, **__: iter(()))
+    monkeypatch.setattr(search.Marks, "beat", lambda *_: True)
+    result = tellapart.train(weaves / split, time="20m", **tiny)
+    assert ["tuned" in step.tried for step in result.card.steps] == [False, True, True]
+    assert "all blocks tuned" in result.card.recipe.backbone and result.card.history
+    assert (result.score.on, result.score.n) == ("validation" if split else "test", 30)
+    assert tellapart.evaluate(result.model, weaves / split).score.loss == result.score.loss
+
+
+def test_the_plain_steps_never_load_torch(run, weaves, tiny):
+    script = "import sys, tellapart; tellapart.train(*sys.argv[1:2], backbone=sys.argv[2], size=28, time=25)"
+
+    subprocess.run(
+        [sys.executable, "-c", f"{script}; sys.exit('torch' in sys.modules)", weaves, tiny["backbone"]],
+        check=True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "seconds"),
+    [
+        ("90s", 90),
+        ("5m", 300),
+        (" 1H 30 min ", 5400),
+        ("1.5 hours", 5400),
+        ("2m30s", 150),
+        (np.int64(60), 60),
+    ],
+)
+def test_a_time_is_read_as_people_type_it(given, seconds):
+    assert clock.parse_time(given) == seconds
+
+
+@pytest.mark.parametrize(
+    "given", ["5", "", "m", "-5m", "5ms", "1:30", "1,5m", "1s", "999h", float("nan"), True]
+)
+def test_an_unclear_time_is_refused(given):
+    with pytest.raises(OptionError, match="--time"):
+        clock.parse_time(given)
