@@ -147,5 +147,6 @@ def _check(model: Model, span: object, grid: object, tile: object) -> None:
     if not (model.card.composing or grid or tile or (model.card.tile and span == 1)):
         raise ModelError(
             f"{model.name} was trained without --compose, so it has no class map. Run "
-            f"`tellapart train DATA --compose -o {shlex.quote(model.name)}`, or ask for a plain vote with --grid 4."
+            f"`tellapart train DATA --compose -o {shlex.quote(model.name)}`, "
+            "or ask for a plain vote with --grid 4."
         )

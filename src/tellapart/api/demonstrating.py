@@ -3,10 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+from tellapart.api.composing import compose
 from tellapart.api.predicting import predict
 from tellapart.api.steps import working_on
 from tellapart.api.training import train_on
-from tellapart.datasets.synthetic import GRAINS, draw_foreign, draw_soil
+from tellapart.datasets.synthetic import GRAINS, draw_foreign, draw_mixture, draw_soil
 from tellapart.outputs import make_folder
 from tellapart.places import PathLike
 from tellapart.progress import OnProgress, counted, quiet
@@ -21,7 +22,7 @@ NEW_SEED = 200
 
 
 def demo(*, to: PathLike = "tellapart-demo", on_progress: OnProgress = quiet) -> Demo:
-    """Draw synthetic gravel, sand and silt into a folder, train on them, and label new pictures."""
+    """Draw synthetic gravel, sand and silt into a folder, train on them, and answer for new pictures."""
     command = command_line(demo, locals())
     data, new = Path(to, "synthetic-soil"), make_folder(Path(to, "synthetic-new"))
     pictures = [(split, kind, seed) for split, seeds in SEEDS.items() for kind in GRAINS for seed in seeds]
@@ -30,9 +31,20 @@ def demo(*, to: PathLike = "tellapart-demo", on_progress: OnProgress = quiet) ->
     for kind in GRAINS:
         save_picture(draw_soil(kind, NEW_SEED), new / f"{kind}.png")
     save_picture(draw_foreign(), new / "not-soil.png")
+    mixed = make_folder(Path(to, "synthetic-mixed")) / "mixed.png"
+    save_picture(draw_mixture(NEW_SEED), mixed)
 
     with working_on(data) as dataset:
         training = train_on(
-            replace(dataset, synthetic=True), Recipe(), Crop(), None, to, True, None, command, on_progress
+            replace(dataset, synthetic=True),
+            Recipe(compose=True),
+            Crop(),
+            None,
+            to,
+            True,
+            None,
+            command,
+            on_progress,
         )
+    compose(training.model, mixed, to=mixed.parent)
     return Demo(training, predict(training.model, new))

@@ -12,6 +12,7 @@ from tellapart.api.steps import (
 )
 from tellapart.auditing.findings import find_problems
 from tellapart.backbones.examining import examine
+from tellapart.composition.whole_photos import has_whole_photos, known_by_a_tile, score_wholes
 from tellapart.grouping.copies import find_copies
 from tellapart.grouping.unseen import evaluation_roles, in_models_terms, trial_subset
 from tellapart.model.model import load
@@ -53,10 +54,17 @@ def evaluate(
         examined = examine(
             dataset.photos, loaded.runtime, loaded.card.preparation, on_progress, fit_value_range=False
         )
+        is_tiled = has_whole_photos(loaded, examined)
+        examined, as_learned = (
+            known_by_a_tile(loaded, examined, on_progress) if is_tiled else (examined, examined)
+        )
         copies = find_copies(examined)
-        roles = evaluation_roles(dataset.name, examined, split, copies, loaded.card)
+        roles = evaluation_roles(dataset.name, as_learned, split, copies, loaded.card)
         tell(roles.notes, on_progress)
-        answers, outcome = score_model(loaded, examined, roles, copies)
+        if is_tiled:
+            answers, outcome = score_wholes(loaded, examined, roles, copies, on_progress)
+        else:
+            answers, outcome = score_model(loaded, examined, roles, copies)
         result = Evaluation(
             name=dataset.name,
             classes=loaded.classes,
@@ -73,5 +81,6 @@ def evaluate(
             card=loaded.card,
             scored=scored_photos(examined, roles.scoring, answers),
         )
-        write_reports(result, examined, loaded, page, sheet, on_progress)
+        # The report's pictures are reduced, and their tiles would be at the wrong scale for a heat map.
+        write_reports(result, examined, None if is_tiled else loaded, page, sheet, on_progress)
     return result

@@ -1,18 +1,77 @@
+"""`compose` and `tiles`."""
+
 from argparse import ArgumentParser
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+import tellapart
+from tellapart.cli import options
+from tellapart.cli.answering import _Tally, _with_wildcards
+from tellapart.cli.console import complain, progress_display, show, show_csv
+from tellapart.records.composition import Composition
+from tellapart.records.prediction import Failure
+from tellapart.reports.documents import as_json
+from tellapart.reports.sheets import encoded, share_lines, shares_output
 
 
 def compose_options(parser: ArgumentParser) -> None:
-    pass
+    add = parser.add_argument
+    span = options.with_default("how many training photos wide each photo is")
+    add("--span", metavar="N", type=float, default=1, help=span)
+    add("--to", metavar="FOLDER", help="where the maps go (default: MODEL-composed, here)")
+    add("--no-picture", dest="picture", action="store_false", help="write no maps")
+    options.csv(parser)
+    add = parser.add_argument_group("a plain vote instead of the map, for any model").add_argument
+    add("--grid", metavar="N", type=int, help="label N x N cells")
+    add("--tile", metavar="N", type=int, help="label tiles of N x N pixels")
 
 
 def tiles_options(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("--size", metavar="N", type=int, required=True, help="a tile's side, in pixels")
+    parser.add_argument("--to", metavar="FOLDER", required=True, help="a new folder for the tiles")
+    options.crop(parser)
 
 
-def compose(**options: Any) -> int:
-    raise NotImplementedError
+def compose(
+    model: str,
+    paths: list[str],
+    span: float,
+    grid: int | None,
+    tile: int | None,
+    to: str | None,
+    picture: bool,
+    csv: str | None,
+    json: bool,
+) -> int:
+    from tellapart.api.composing import compose_all, pictures_folder
+    from tellapart.reports.mixtures import composition_line
+
+    sheet = shares_output(csv) if csv and csv != options.STANDARD_OUTPUT else None
+    folder, loaded, tally = pictures_folder(model, to, picture), tellapart.load(model), _Tally(paths)
+    with progress_display() as on_progress:
+        results = compose_all(loaded, _with_wildcards(paths), span, grid, tile, folder, on_progress)
+        results = tally.watch(results)
+        if sheet:
+            sheet.write(encoded(share_lines(_also_as_json(results) if json else results, loaded.classes)))
+        elif csv:
+            show_csv(share_lines(results, loaded.classes))
+        else:
+            show(map(as_json if json else composition_line, results))
+    if sheet:
+        complain(f"Wrote {csv}: {tally.photos - tally.failures:,} measured, {tally.failures:,} failed.")
+    return tally.status
 
 
-def tiles(**options: Any) -> int:
-    raise NotImplementedError
+def tiles(json: bool, **given: Any) -> int:
+    from tellapart.reports.mixtures import tiling_lines
+
+    with progress_display() as on_progress:
+        result = tellapart.tiles(**given, on_progress=on_progress)
+    show([as_json(result)] if json else tiling_lines(result))
+    return 0
+
+
+def _also_as_json(results: Iterable[Composition | Failure]) -> Iterator[Composition | Failure]:
+    for result in results:
+        show([as_json(result)])
+        yield result

@@ -14,7 +14,7 @@ Pixels = NDArray[np.uint8]
 # How often a mosaic is made of 1, 2, 3... photos.
 PIECES = (0.1, 0.3, 0.3, 0.15, 0.1, 0.05)
 FEWEST_ACROSS, MOST_ACROSS = 1.5, 22
-ZOOM, LIGHT, TINT = 0.18, 0.18, 0.04  # The most that each varies, as a logarithm.
+ZOOM, LIGHT, TINT = 0.06, 0.1, 0.025  # The most that each varies, as a logarithm.
 
 
 @dataclass(frozen=True)

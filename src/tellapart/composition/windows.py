@@ -39,7 +39,7 @@ def mapped_bands(
         box = x * left / columns, y * top / rows, x * (left + wide) / columns, y * (top + high) / rows
         size = math.ceil(window[0] * wide / cells[1]), math.ceil(window[1] * high / cells[0])
         pixels = np.asarray(picture.resize(size, Image.Resampling.BICUBIC, box))
-        # A photo smaller than the window is continued in mirror image, since enlarging would change its scale.
+        # A photo smaller than the window goes on in mirror image, since enlarging would change its scale.
         padding = (0, window[1] - size[1]), (0, window[0] - size[0]), (0, 0)
         return look(np.pad(pixels, padding, "symmetric"))[:high, :wide]
 

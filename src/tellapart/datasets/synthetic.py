@@ -2,12 +2,14 @@
 
 import random
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 SIDE = 160
 # A grain's least and greatest radius, in pixels.
 GRAINS = {"gravel": (7.0, 17.0), "sand": (1.6, 3.4), "silt": (0.5, 0.9)}
 MOST_GRAINS = 2500
+MIXTURE = {"gravel": 0.3, "sand": 0.2, "silt": 0.5}
 
 
 def draw_soil(kind: str, seed: int) -> Image.Image:
@@ -33,6 +35,17 @@ def draw_soil(kind: str, seed: int) -> Image.Image:
             outline=shade(0.45) if radius > 5 else None,
         )
     return picture.filter(ImageFilter.GaussianBlur(chance.uniform(0.3, 0.7)))
+
+
+def draw_mixture(seed: int) -> Image.Image:
+    """Three wedges, whose areas are `MIXTURE`."""
+    picture, start = Image.new("RGB", (SIDE, SIDE)), 0.0
+    # Each pixel's place in a turn round the middle, so that the wedges can be cut by exact area.
+    turn = np.arctan2(*(np.indices((SIDE, SIDE)) - (SIDE - 1) / 2))
+    for kind, share in MIXTURE.items():
+        picture.paste(draw_soil(kind, seed), mask=Image.fromarray(turn >= np.quantile(turn, start)))
+        start += share
+    return picture
 
 
 def draw_foreign() -> Image.Image:

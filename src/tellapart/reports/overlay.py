@@ -13,7 +13,18 @@ from tellapart.reports.mixtures import assumption, share_with_interval
 from tellapart.wording import percent, printable, shortened
 
 # Okabe and Ito's seven colours for colour-blind readers, and three more.
-COLOURS = ("#e69f00", "#0072b2", "#009e73", "#cc79a7", "#f0e442", "#56b4e9", "#d55e00", "#6a3d9a", "#9acd32", "#800020")  # fmt: skip
+COLOURS = (
+    "#e69f00",
+    "#0072b2",
+    "#009e73",
+    "#cc79a7",
+    "#f0e442",
+    "#56b4e9",
+    "#d55e00",
+    "#6a3d9a",
+    "#9acd32",
+    "#800020",
+)
 OTHERS, STRIPES = "#999999", ("black", "white")
 COLOUR_SHARE, SMALLEST_SIDE, NAME_LENGTH = 0.42, 384, 40
 # Pillow's own font has little beyond ASCII. These come with macOS, Windows and Linux.

@@ -8,11 +8,13 @@ from itertools import chain, islice
 
 from tellapart.outputs import Output
 from tellapart.places import PathLike
+from tellapart.records.composition import Composition
 from tellapart.records.prediction import Failure, Prediction
 from tellapart.records.results import ScoredPhoto
 
 ANSWER_COLUMNS = ("path", "label", "probability", "verdict", "shortlist", "error")
 SCORED_COLUMNS = ("path", "true", "predicted", "right", "probability", "verdict")
+SHARE_COLUMNS = ("path", "verdict", "span", "unfamiliar", "seconds", "picture", "error")
 # Excel takes a file for UTF-8 only if it starts with a byte order mark.
 BYTE_ORDER_MARK = "\ufeff"
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r\n])")
@@ -50,6 +52,28 @@ def scored_lines(photos: Iterable[ScoredPhoto]) -> Iterator[str]:
     yield _line(SCORED_COLUMNS)
     for photo in photos:
         yield _line([getattr(photo, column) for column in SCORED_COLUMNS])
+
+
+def shares_output(path: PathLike) -> Output:
+    of_class = rb',((share|low|high)_[^,"\r\n]*|"(share|low|high)_([^"]|"")*")'
+    return Output.checked(
+        path, rb"\A(\xef\xbb\xbf)?%b(%b)+\r?\n" % (",".join(SHARE_COLUMNS).encode(), of_class)
+    )
+
+
+def share_lines(results: Iterable[Composition | Failure], classes: Sequence[str]) -> Iterator[str]:
+    """A row for each photo: every class's share, and then the two ends of every interval."""
+    ends = (f"{end}_{name}" for name in classes for end in ("low", "high"))
+    yield _line([*SHARE_COLUMNS, *(f"share_{name}" for name in classes), *ends])
+    for result in results:
+        shares, intervals = ({}, {}) if isinstance(result, Failure) else (result.shares, result.intervals)
+        yield _line(
+            [
+                *(getattr(result, column, "") for column in SHARE_COLUMNS),
+                *(shares.get(name, "") for name in classes),
+                *chain.from_iterable(intervals.get(name, ("", "")) for name in classes),
+            ]
+        )
 
 
 def encoded(lines: Iterable[str]) -> Iterator[bytes]:

@@ -1,0 +1,135 @@
+"""Teaches a backbone a class map from mosaics, and tries it on mosaics of photos that were held out.
+
+Each fold's photos are tried with a map that learned from the other folds, so every photo serves for the
+error, and none of them chooses anything. The map that ships then learns from all the folds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import default_rng
+
+from tellapart.backbones.backbone import Backbone
+from tellapart.backbones.examining import Examined
+from tellapart.composition.assembly import TOKENS, showing_tokens, with_map
+from tellapart.composition.head import Floats, Halves, MapHead, fit_head
+from tellapart.composition.intervals import Shares, fit_reach
+from tellapart.composition.measuring import tally
+from tellapart.composition.mosaics import Mosaic, draw_mosaic
+from tellapart.composition.novelty import Whitening, distances, fit_novelty, limit_of
+from tellapart.composition.sources import Sources, gather_sources, typical_frame
+from tellapart.composition.trials import Outcome, summarise, wrong_area
+from tellapart.grouping.roles import Roles
+from tellapart.model.runtime import Runtime
+from tellapart.parallel import in_parallel
+from tellapart.progress import OnProgress, counted
+from tellapart.records.composition import Composing
+from tellapart.scoring.intervals import Dependence
+
+LESSONS, TRIALS = 400, 200
+PASSES = LESSONS + TRIALS + 400
+"""About how many backbone passes `teach_map` costs. The last term stands for drawing and fitting."""
+
+CELLS_ACROSS, MOST_SPLIT = 32, 4
+MOST_TOKEN_BYTES = 200_000_000
+
+
+@dataclass(frozen=True)
+class _Map:
+    head: MapHead
+    novelty: tuple[Whitening, ...]
+
+
+def teach_map(
+    backbone: Backbone,
+    examined: Examined,
+    roles: Roles,
+    dependence: Dependence,
+    seed: int,
+    on_progress: OnProgress,
+) -> tuple[Backbone, Composing]:
+    sources = gather_sources(examined, roles, dependence, backbone.framing, seed, on_progress)
+    studio = _Studio(backbone, sources, len(roles.classes), seed)
+    *held_out, whole = studio.learn(on_progress)
+    outcomes, limit = studio.try_out(held_out, on_progress)
+    found, doubts, true = (
+        np.array([getattr(each, name) for each in outcomes]) for name in ("found", "doubts", "true")
+    )
+    composing = Composing(
+        frame=typical_frame(examined, roles),
+        cells=(backbone.grid[0] * studio.split, backbone.grid[1] * studio.split),
+        photos=sources.count,
+        error=wrong_area(found, true) / len(outcomes),
+        trials=tuple(summarise(outcomes)),
+        reach=fit_reach(found, doubts, true),
+    )
+    return with_map(backbone, whole.head, whole.novelty, limit, studio.split), composing
+
+
+class _Studio:
+    """Mosaics are numbered. The number settles a mosaic's looks and its fold, whichever thread draws it."""
+
+    def __init__(self, backbone: Backbone, sources: Sources, classes: int, seed: int) -> None:
+        self._backbone, self._folds, self._classes, self._seed = backbone, sources.folds, classes, seed
+        self._runtime = Runtime(showing_tokens(backbone))
+        self.split = int(np.clip(round(CELLS_ACROSS / max(backbone.grid)), 1, MOST_SPLIT))
+
+    def learn(self, on_progress: OnProgress) -> list[_Map]:
+        """A map without each fold, and last one with them all."""
+        (rows, columns), split, classes = self._backbone.grid, self.split, self._classes
+        width = len(self._backbone.taps) * self._backbone.width
+        each = int(
+            np.clip(MOST_TOKEN_BYTES // (2 * LESSONS * (width + split**2 * classes)), 1, rows * columns)
+        )
+        tokens: Halves = np.empty((LESSONS * each, width), np.float16)
+        targets: Halves = np.empty((LESSONS * each, split**2, classes), np.float16)
+
+        def keep(number: int) -> None:
+            mosaic, seen = self._look_at(number)
+            cells = mosaic.true_map(classes, rows * split, columns * split).reshape(rows, split, columns, -1)
+            kept, place = (
+                default_rng(number).permutation(len(seen))[:each],
+                slice(number * each, (number + 1) * each),
+            )
+            tokens[place] = seen[kept]
+            targets[place] = cells.swapaxes(1, 2).reshape(len(seen), -1, classes)[kept]
+
+        def fit_without(fold: int) -> _Map:
+            taught = np.flatnonzero(np.arange(len(tokens)) // each % len(self._folds) != fold)
+            head = fit_head(tokens, targets, taught, default_rng([self._seed, fold, 0]))
+            return _Map(head, fit_novelty(tokens, taught, self._backbone.width))
+
+        list(counted(in_parallel(keep, range(LESSONS)), "Looking at mosaics", LESSONS, on_progress))
+        count = len(self._folds) + 1
+        return list(counted(in_parallel(fit_without, range(count)), "Learning the map", count, on_progress))
+
+    def try_out(self, maps: list[_Map], on_progress: OnProgress) -> tuple[list[Outcome], float]:
+        """Also returns the distance from which a patch is unfamiliar."""
+
+        def attempt(number: int) -> tuple[Floats, Floats, Shares, float]:
+            (mosaic, tokens), own = self._look_at(number), maps[number % len(maps)]
+            true = mosaic.true_map(self._classes, 1, 1).ravel().astype(np.float64)
+            return (
+                own.head.shares(tokens),
+                distances(own.novelty, tokens, self._backbone.grid),
+                true,
+                mosaic.across,
+            )
+
+        numbers = range(LESSONS, LESSONS + TRIALS)
+        attempts = counted(in_parallel(attempt, numbers), "Trying held-out mosaics", TRIALS, on_progress)
+        tried = dict(zip(numbers, attempts, strict=True))
+        limits = [
+            limit_of([far for number, (_, far, *_) in tried.items() if number % len(maps) != fold])
+            for fold in range(len(maps) + 1)
+        ]
+        outcomes = []
+        for number, (shares, far, true, across) in tried.items():
+            strangeness = np.broadcast_to(far.reshape(-1, 1) / limits[number % len(maps)], shares.shape[:2])
+            found, doubts, _ = tally([np.dstack([shares, strangeness])])
+            outcomes.append(Outcome(found, doubts, true, across))
+        return outcomes, limits[-1]
+
+    def _look_at(self, number: int) -> tuple[Mosaic, Floats]:
+        mosaic = draw_mosaic(self._folds[number % len(self._folds)], default_rng([self._seed, number, 1]))
+        return mosaic, self._runtime.look_at(mosaic.pixels, TOKENS)[0]

@@ -1,0 +1,61 @@
+"""Lets a model that learned from tiles be scored on whole photos, answered as `predict` answers them."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from tellapart.backbones.examining import Examined, examine
+from tellapart.datasets.dataset import Photo
+from tellapart.datasets.encoding import encoded
+from tellapart.grouping.kinship import find_kinship
+from tellapart.grouping.linking import Groups
+from tellapart.grouping.roles import Roles, labels_of
+from tellapart.model.answers import Answers
+from tellapart.model.model import Model
+from tellapart.parallel import in_parallel
+from tellapart.progress import OnProgress, counted
+from tellapart.records.score import Score
+from tellapart.scoring.score import score
+
+
+def has_whole_photos(model: Model, examined: Examined) -> bool:
+    side = model.card.tile
+    return side is not None and any((facts.width, facts.height) != (side, side) for facts in examined.facts)
+
+
+def known_by_a_tile(model: Model, examined: Examined, on_progress: OnProgress) -> tuple[Examined, Examined]:
+    """Without the photos that are smaller than a tile; and the same photos, each shown by its middle tile.
+
+    The model remembers the tiles that it learned from, so only by one of those can it recognise a photo.
+    """
+    stand_ins = [replace(photo, read=partial(_middle_tile, model, photo)) for photo in examined.photos]
+    as_bytes = replace(model.card.preparation, value_range=None)
+    tiles = examine(stand_ins, model.runtime, as_bytes, on_progress, fit_value_range=False)
+    kept = set(tiles.photos)
+    photos = [photo for photo in examined.photos if photo in kept]
+    wholes = examine(photos, model.runtime, examined.preparation, on_progress, fit_value_range=False)
+    skipped = examined.skipped + tiles.skipped
+    return replace(wholes, skipped=skipped), replace(tiles, skipped=skipped)
+
+
+def score_wholes(
+    model: Model, examined: Examined, roles: Roles, copies: Groups, on_progress: OnProgress
+) -> tuple[Answers, Score]:
+    each = in_parallel(lambda row: model.answer(examined.photos[row].read(), threads=1), roles.scoring)
+    rows = list(counted(each, "Looking at tiles", len(roles.scoring), on_progress))
+    answers = replace(
+        rows[0],
+        probabilities=np.concatenate([row.probabilities for row in rows]),
+        strangeness=np.concatenate([row.strangeness for row in rows]),
+    )
+    labels = labels_of(examined, roles.scoring, model.classes)
+    dependence = find_kinship(examined, roles.scoring, labels, copies).dependence
+    return answers, score(answers, labels, dependence, roles.on)
+
+
+def _middle_tile(model: Model, photo: Photo) -> bytes:
+    side = model.card.tile or 1
+    with model.for_tiles(photo.read(), side) as picture:
+        left, top = (length // side // 2 * side for length in picture.size)
+        return encoded(np.asarray(picture.crop((left, top, left + side, top + side))))
