@@ -25,7 +25,7 @@ class Queue:
     """Only the event loop's thread uses it, so it needs no lock.
 
     A request takes a place once its body is whole, and counts only the bytes that have come. So clients
-    that stall keep nobody out.
+    that stall cannot fill the queue.
     """
 
     def __init__(self, limits: Limits) -> None:
@@ -57,7 +57,8 @@ class Queue:
     async def map(self, work: Callable[[T], R], items: Sequence[T], request: Request) -> list[R]:
         """In order. A long list asks for few turns at a time, so it does not hold up single photos."""
         results: dict[int, R] = {}
-        pending, errors = enumerate(items), []
+        errors: list[Exception] = []
+        pending, loop = enumerate(items), asyncio.get_running_loop()
 
         async def take_turns() -> None:
             try:
@@ -69,7 +70,6 @@ class Queue:
             except Exception as error:
                 errors.append(error)
 
-        loop = asyncio.get_running_loop()
         self._require_place()
         self.waiting += 1
         try:
