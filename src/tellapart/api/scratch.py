@@ -135,7 +135,7 @@ def _digest(examined: Examined, *parts: Labelled) -> bytes:
 
 def _plan(network: Network, learning: Labelled, choosing: Labelled) -> str:
     return (
-        f"Training {network.name} on {amount(len(learning), 'photo')}, with {len(choosing):,} more to validate: "
+        f"Training {network.name} on {amount(len(learning), 'photo')}, validating on {len(choosing):,}: "
         f"{amount(network.epochs, 'epoch')} of {amount(steps_in_epoch(network, len(learning)), 'step')}"
     )
 

@@ -71,7 +71,7 @@ def cast_photos(dataset: Dataset, examined: Examined, copies: Groups, share: flo
     if len(choosing) < FEWEST_TO_CHOOSE or not len(scoring):
         raise DataError(
             f"{dataset.name} has too few separate photos to train from scratch: some must teach, others "
-            "validate, and others give the score. Add photos, or train without --recipe, which needs far fewer."
+            "validate, and others give the score. Add photos, or train without --recipe, which needs fewer."
         )
 
     if len(leaks):

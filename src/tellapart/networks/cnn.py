@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, unfold
+from torch.nn.functional import dropout, pad, unfold
 
 from tellapart.records.network import KERNEL, WHITENED_CHANNELS, WHITENING_PATCH, Block, Network
 
@@ -46,6 +46,23 @@ class Scale(nn.Module):
         return pictures / WHITE
 
 
+class Dropout(nn.Module):
+    """Spends one random byte on each value. On a CPU, PyTorch's own took a tenth of the time of a step."""
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self._dropped = round(256 * share)
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return values
+        if not values.is_cpu:
+            return dropout(values, self._dropped / 256)
+        words = torch.empty(values.numel() // 8 + 1, dtype=torch.int64)
+        chance = words.random_(-(2**63), None).view(torch.uint8).as_strided(values.shape, values.stride())
+        return values * (chance >= self._dropped).to(values.dtype) * (256 / (256 - self._dropped))
+
+
 def _block(network: Network, block: Block, channels: int) -> Iterator[nn.Module]:
     for index in range(block.convolutions):
         padding = KERNEL // 2 if network.padding else 0
@@ -62,7 +79,7 @@ def _block(network: Network, block: Block, channels: int) -> Iterator[nn.Module]
         yield _activation(network)
         channels = block.width
     if block.dropout:
-        yield nn.Dropout(block.dropout)
+        yield Dropout(block.dropout)
 
 
 def _dense(network: Network, classes: int) -> Iterator[nn.Module]:
@@ -71,7 +88,7 @@ def _dense(network: Network, classes: int) -> Iterator[nn.Module]:
         yield _initialised(nn.Linear(*widths), "glorot" if network.initialiser == "glorot" else "he")
         yield nn.ReLU()
         if network.dense_dropout:
-            yield nn.Dropout(network.dense_dropout)
+            yield Dropout(network.dense_dropout)
     yield _initialised(nn.Linear(*last), "faint" if network.initialiser == "identity" else "glorot")
 
 

@@ -1,9 +1,14 @@
 """Where a network runs, and in what precision."""
 
+import ctypes
+import math
+import os
+import platform
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -17,6 +22,8 @@ M = TypeVar("M", bound=nn.Module)
 
 # Only CUDA's allocator raises an error of its own kind.
 OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|bad_alloc|ALLOC_FAILED")
+# glibc's mallopt: how much free memory is kept, and how many blocks may be mapped apart from the heap.
+TRIM_THRESHOLD, MMAP_MAX = -1, -4
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,14 @@ class OutOfMemoryError(TellapartError):
     """The work does not fit in the device's memory."""
 
 
+def memory_allowance() -> float:
+    """The computer's memory in bytes, or its container's. Windows needs no limit: it refuses in time."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else math.inf]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)
+
+
 @contextmanager
 def explaining_memory(advice: str) -> Iterator[None]:
     """`advice` is a sentence on what to make smaller."""
@@ -89,3 +104,20 @@ def explaining_memory(advice: str) -> Iterator[None]:
             raise
         where = "The GPU" if re.search("CUDA|CUBLAS|CUDNN|MPS", str(error)) else "This computer"
         raise OutOfMemoryError(f"{where} ran out of memory. {advice}") from None
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """glibc gives each step's activations back to the system, and fetching them again slows the next."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(TRIM_THRESHOLD, 2**31 - 1)
+    libc.mallopt(MMAP_MAX, 0)
+    try:
+        yield
+    finally:
+        libc.mallopt(TRIM_THRESHOLD, 2**26)
+        libc.mallopt(MMAP_MAX, 2**16)
+        libc.malloc_trim(0)

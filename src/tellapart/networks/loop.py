@@ -14,7 +14,7 @@ from torch.optim import Optimizer
 
 from tellapart.errors import TellapartError
 from tellapart.networks.checkpoints import Checkpoint, Standing
-from tellapart.networks.devices import Device
+from tellapart.networks.devices import Device, reusing_memory
 from tellapart.progress import Note, OnProgress, Progress
 from tellapart.records.card import Epoch
 from tellapart.wording import percent
@@ -58,6 +58,7 @@ class Fitted:
     interrupted: bool
 
 
+@reusing_memory()
 def fit(
     network: nn.Module,
     device: Device,

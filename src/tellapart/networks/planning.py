@@ -21,7 +21,7 @@ def require_workable(network: Network) -> None:
         sizes = range(network.size, LARGEST_SIZE + 1)
         enough = next((f"--size {size} or more" for size in sizes if network.sides(size)[-1]), None)
         fewer = f"--conv-layers {sides.index(0)} or fewer" if sides[0] else None
-        advice = ", or ".join(filter(None, [fewer, enough]))
+        advice = ", or ".join(filter(None, [fewer, enough])) or "fewer --conv-layers"
         raise OptionError(
             f"Nothing is left of a photo of {network.size} x {network.size} pixels after "
             f"{amount(sides.index(0) + 1, 'block')} of convolutions, and {network.name} would have "
@@ -54,7 +54,7 @@ def require_fit_for(network: Network, classes: Sequence[str]) -> None:
 
 
 def adapted(network: Network, photos: int) -> Network:
-    """More epochs until `least_photos` have been shown, then smaller batches until there are `least_steps`."""
+    """More epochs until `least_photos` are shown, then smaller batches until there are `least_steps`."""
     shown = network.steps_per_epoch * network.batch_size or photos
     wanted = min(math.ceil(network.least_photos / shown), MOST_TIMES_THE_EPOCHS * network.epochs)
     epochs, batch_size = max(network.epochs, wanted), network.batch_size

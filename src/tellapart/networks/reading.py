@@ -21,7 +21,7 @@ from tellapart.networks.statistics import picture_statistics
 from tellapart.parallel import in_parallel
 from tellapart.photos.appearance import APPEARANCE, appearance
 from tellapart.photos.decoding import decode
-from tellapart.photos.facts import inspect
+from tellapart.photos.facts import PhotoFacts, inspect
 from tellapart.photos.ranges import fit_range
 from tellapart.places import cache_folder
 from tellapart.progress import OnProgress, counted
@@ -33,7 +33,7 @@ R = TypeVar("R")
 
 MOST_BYTES_IN_MEMORY = 1_000_000_000
 # Opening a tiny photo is nearly all Python, so a second thread would only fight the first for the GIL.
-TINY_PIXELS = 100 * 100
+TINY_BYTES = 5000
 
 
 def read_photos(
@@ -41,26 +41,24 @@ def read_photos(
 ) -> tuple[Examined, NDArray[np.uint8]]:
     """The pixels are (photos, size, size, 3), exactly as a model's graph will stretch them."""
     skipped: list[Skipped] = []
+    spread = map if _are_tiny(photos) else in_parallel
 
-    def each(
-        step: str, work: Callable[[Photo], R], items: Sequence[Photo], threads: bool
-    ) -> Iterator[tuple[Photo, R]]:
-        def attempt(photo: Photo) -> tuple[Photo, R] | Skipped:
+    def each(step: str, work: Callable[[Photo], R], items: Sequence[Photo]) -> Iterator[tuple[int, R]]:
+        def attempt(photo: Photo) -> R | Skipped:
             try:
-                return photo, work(photo)
+                return work(photo)
             except PhotoError as error:
                 return Skipped(photo.path, str(error))
 
-        for outcome in counted(
-            (in_parallel if threads else map)(attempt, items), step, len(items), on_progress
-        ):
+        for index, outcome in enumerate(counted(spread(attempt, items), step, len(items), on_progress)):
             if isinstance(outcome, Skipped):
                 skipped.append(outcome)
             else:
-                yield outcome
+                yield index, outcome
 
-    facts = dict(each("Checking files", lambda photo: inspect(photo.read(), crop), photos, threads=False))
-    value_range = fit_range([known for photo, known in facts.items() if photo.split == "train"])
+    inspected = each("Checking files", lambda photo: inspect(photo.read(), crop), photos)
+    checked = [(photos[index], facts) for index, facts in inspected]
+    value_range = fit_range([facts for photo, facts in checked if photo.split == "train"])
     preparation, stretcher = Preparation(size, crop, value_range), _stretcher(size)
 
     def look(photo: Photo) -> tuple[NDArray[np.uint8], NDArray[np.void], bytes]:
@@ -68,18 +66,31 @@ def read_photos(
         digest = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()[:HASH_BYTES]
         return stretcher(pixels), appearance(pixels), digest
 
-    kept: list[Photo] = []
-    hashes, looks = [], np.empty(len(facts), APPEARANCE)
-    threads = sum(known.width * known.height for known in facts.values()) > TINY_PIXELS * len(facts)
-    with _store(len(facts) * size * size * 3) as store:
-        for photo, (stretched, looks[len(kept)], digest) in each("Reading photos", look, [*facts], threads):
+    kept: list[tuple[Photo, PhotoFacts]] = []
+    hashes, looks = [], np.empty(len(checked), APPEARANCE)
+    with _store(len(checked) * size * size * 3) as store:
+        for index, (stretched, seen, digest) in each("Reading photos", look, [photo for photo, _ in checked]):
             store.write(stretched.tobytes())
-            kept.append(photo)
+            looks[len(kept)] = seen
+            kept.append(checked[index])
             hashes.append(digest)
         pixels = _stored(store).reshape(-1, size, size, 3)
-    looks, known = looks[: len(kept)], tuple(facts[photo] for photo in kept)
-    features = picture_statistics(looks)
-    return Examined(tuple(kept), known, tuple(hashes), features, looks, preparation, tuple(skipped)), pixels
+    return Examined(
+        photos=tuple(photo for photo, _ in kept),
+        facts=tuple(facts for _, facts in kept),
+        hashes=tuple(hashes),
+        features=picture_statistics(looks[: len(kept)]),
+        appearance=looks[: len(kept)],
+        preparation=preparation,
+        skipped=tuple(skipped),
+    ), pixels
+
+
+def _are_tiny(photos: Sequence[Photo]) -> bool:
+    try:
+        return all(len(photo.read()) < TINY_BYTES for photo in photos[:: len(photos) // 20 + 1])
+    except PhotoError:
+        return False
 
 
 def _stretcher(size: int) -> Callable[[NDArray[np.uint8]], NDArray[np.uint8]]:
@@ -91,7 +102,7 @@ def _stretcher(size: int) -> Callable[[NDArray[np.uint8]], NDArray[np.uint8]]:
 
 @contextmanager
 def _store(length: int) -> Iterator[IO[bytes]]:
-    """A large set goes to a nameless file in the cache's folder, since the one for scratch may be in memory."""
+    """A large set goes to a nameless file beside the cache, since the temporary folder may be in memory."""
     if length <= MOST_BYTES_IN_MEMORY:
         yield io.BytesIO()
         return
@@ -101,7 +112,7 @@ def _store(length: int) -> Iterator[IO[bytes]]:
             yield file
     except OSError as error:
         raise OutputError(
-            f"Cannot keep {length / 1e9:.1f} GB of pixels in {cache_folder()} while training: {error.strerror}. "
+            f"Cannot keep {length / 1e9:.1f} GB of pixels in {cache_folder()}: {error.strerror}. "
             "Make room, set TELLAPART_CACHE to another folder, or lower --size."
         ) from error
 

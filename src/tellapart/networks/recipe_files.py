@@ -45,7 +45,7 @@ def read_recipe(recipe: PathLike) -> Network:
     file = PACKAGED.get(os.fspath(recipe).strip().lower()) or Path(os.path.expanduser(recipe))
     try:
         table = tomllib.loads(_text_of(file))
-    except (UnicodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise OptionError(
             f"The recipe {file} is not valid TOML: {error}. `tellapart recipes vgg3` prints an example."
         ) from None
@@ -57,7 +57,7 @@ def read_recipe(recipe: PathLike) -> Network:
     return network
 
 
-def checked(value: object, kind: Any, key: str, label: str) -> Any:
+def checked(value: Any, kind: Any, key: str, label: str) -> Any:
     """`value` as a `kind` within the range of `key`. An error calls it `label`."""
     if is_dataclass(kind):
         if isinstance(value, Mapping):
@@ -79,8 +79,8 @@ def checked(value: object, kind: Any, key: str, label: str) -> Any:
     else:
         low, high = RANGES[key]
         is_number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
-        if is_number and low <= (number := kind(value)) <= high:
-            return number
+        if is_number and low <= value <= high:
+            return kind(value)
         wanted = f"a {'whole ' * (kind is int)}number from {low:,.12g} to {high:,.12g}"
     raise OptionError(f"{label} must be {wanted}, not {shortened(json.dumps(value, default=str))}.")
 

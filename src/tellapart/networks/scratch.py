@@ -1,18 +1,21 @@
 """Trains a recipe's network from random weights, and checks that its graph agrees with it."""
 
 import hashlib
+import time
+from contextlib import suppress
 from functools import partial
 
 import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from tellapart.errors import ModelError
 from tellapart.networks.augmenting import augmented
 from tellapart.networks.checkpoints import Checkpoint
 from tellapart.networks.cnn import Cnn
-from tellapart.networks.devices import Device, explaining_memory
+from tellapart.networks.devices import Device, OutOfMemoryError, explaining_memory, memory_allowance
 from tellapart.networks.exporting import LARGEST_LOGIT
 from tellapart.networks.feeding import Labelled, training_batches, validation_batches
 from tellapart.networks.loop import Course, Fitted, fit, seeded
@@ -25,6 +28,9 @@ from tellapart.version import VERSION
 
 CPU = Device(torch.device("cpu"), bf16=False)
 LESS_MEMORY = "Lower --batch-size, --size or --width."
+CHECKPOINT_SECONDS = 14 * 24 * 3600
+# The weights, their gradients, an optimiser's state and the best epoch's weights.
+COPIES_OF_WEIGHTS = 4
 WHITENED_PIXELS = 1000 * 32 * 32
 # As a share of the largest logit. Rounding to float16 accounts for a tenth of it.
 TOLERANCE = 0.005
@@ -34,10 +40,15 @@ PREVIEWED_PHOTOS, PREVIEWS_OF_EACH = 3, 5
 def checkpoint_for(
     data: bytes, network: Network, seed: int, device: Device, on_progress: OnProgress
 ) -> Checkpoint:
-    """`data` stands for the photos, their classes and their roles."""
+    """`data` stands for the photos, their classes and their roles. Clears away abandoned checkpoints."""
     settings = msgspec.json.encode([VERSION, str(torch.__version__), str(device), network, seed])
     name = hashlib.sha256(settings + data).hexdigest()[:32]
-    return Checkpoint(cache_folder() / "checkpoints" / f"{name}.safetensors", on_progress)
+    folder = cache_folder() / "checkpoints"
+    with suppress(OSError):
+        for file in folder.glob("tellapart-*"):
+            if time.time() - file.stat().st_mtime > CHECKPOINT_SECONDS:
+                file.unlink()
+    return Checkpoint(folder / f"tellapart-{name}.safetensors", on_progress)
 
 
 def train_cnn(
@@ -55,6 +66,7 @@ def train_cnn(
         sample, _ = learning.sample(max(16, WHITENED_PIXELS // network.size**2)).batch(CPU)
         with seeded(CPU, seed, 0, 1):
             cnn = device.place(Cnn(network, classes, sample))
+        _require_memory(cnn, device, sample[:2], min(network.batch_size, len(learning)))
         steps = steps_in_epoch(network, len(learning))
         course = Course(
             batches=partial(training_batches, learning, network, device, seed),
@@ -71,6 +83,29 @@ def train_cnn(
     return CPU.place(cnn), fitted
 
 
+def _require_memory(cnn: Cnn, device: Device, pictures: Tensor, batch_size: int) -> None:
+    """Linux kills a process that outgrows its memory, without a word, so the least need is found first."""
+    if device.is_gpu:
+        return
+    kept: dict[int, int] = {}
+
+    def note(tensor: Tensor) -> Tensor:
+        if tensor.ndim == 4 and len(tensor) == len(pictures):
+            kept[tensor.data_ptr()] = tensor.nbytes
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor), device.autocast():
+        cnn.eval()(device.put(pictures))
+    # The gradient of the largest map lies beside all that was kept for the way back.
+    for_batch = (sum(kept.values()) + max(kept.values())) // len(pictures) * batch_size
+    needed = for_batch + COPIES_OF_WEIGHTS * sum(weight.nbytes for weight in cnn.parameters())
+    if needed > (allowed := memory_allowance()):
+        raise OutOfMemoryError(
+            f"This run needs at least {needed / 1e9:,.1f} GB of memory, "
+            f"and there is {allowed / 1e9:,.1f} GB. {LESS_MEMORY}"
+        )
+
+
 @torch.no_grad()
 def require_agreement(cnn: Cnn, photos: Labelled, logits: NDArray[np.float16]) -> None:
     """`logits` are what the graph gave for these photos."""
@@ -80,8 +115,8 @@ def require_agreement(cnn: Cnn, photos: Labelled, logits: NDArray[np.float16]) -
     difference = float(np.abs(expected.numpy() - logits).max())
     if not difference <= TOLERANCE * max(1, float(expected.abs().max())):
         raise ModelError(
-            f"The model file would not answer as the trained network does (its logits are off by {difference:.3g}), "
-            "so it was not saved. Upgrade onnxruntime and tellapart, and report it if that does not help."
+            f"The model file's logits would be off by {difference:.3g} from the trained network's, so it was "
+            "not saved. Upgrade onnxruntime and tellapart, and report it if that does not help."
         )
 
 

@@ -1,4 +1,4 @@
-"""Fixed measures of a picture. They stand in for a backbone's features in the search for copies and bursts."""
+"""Fixed measures of a picture, which stand in for a backbone's features in finding copies and bursts."""
 
 import numpy as np
 from numpy.typing import NDArray
