@@ -8,7 +8,7 @@ import pytest
 from collecting.sites import MANIFEST, Answer, contents, drawn, in_turn, photo
 
 from tellapart import DataError, DownloadError, OptionError
-from tellapart.collecting import commons
+from tellapart.collecting import commons, mediawiki
 from tellapart.collecting.licences import Licences
 from tellapart.collecting.manifest import Manifest
 
@@ -17,8 +17,9 @@ ARTIST = '<a href="//x">A &amp; B</a><span style="display: none;">A and B</span>
 
 @pytest.fixture
 def wiki(site, collect, monkeypatch):
-    monkeypatch.setattr(commons, "SECONDS_BETWEEN_QUERIES", 0)
-    monkeypatch.setattr(commons, "LAG_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(mediawiki, "SECONDS_BETWEEN_QUERIES", 0)
+    monkeypatch.setattr(mediawiki, "SECONDS_AFTER_SLOW_QUERY", 0.5)
+    monkeypatch.setattr(mediawiki, "LAG_WAIT_SECONDS", 0.01)
     site.routes["/robots.txt"] = "User-agent: *\nDisallow: /"
     settings = {"contact": "me@example.org", "commons_api": f"{site.url}/api.php"}
     return lambda source="commons:Category:Jets", **options: collect(source, **settings | options)
@@ -102,6 +103,14 @@ def test_no_option_lifts_wikimedias_limits(site, wiki, monkeypatch):
     wiki(connections=16)
     assert time.monotonic() - started >= 0.6
     assert site.most_busy <= 2
+
+
+def test_a_slow_answer_is_followed_by_a_break(site, wiki, monkeypatch):
+    monkeypatch.setattr(mediawiki, "SLOW_SECONDS", 0.02)
+    site.routes["/api.php"] = in_turn(answer(**{"continue": {"gcmcontinue": "1"}}), answer(file(site, 0)))
+    site.latency = 0.03
+    wiki()
+    assert site.times("/api")[1] - site.times("/api")[0] >= 0.5
 
 
 def test_a_contact_is_required_and_an_api_error_is_told(site, wiki):

@@ -121,8 +121,8 @@ def test_a_resized_copy_of_the_users_own_training_photo_is_a_duplicate(site, col
     assert result.duplicates[0].reason.endswith("mine.png")
 
 
-@pytest.mark.parametrize("folders", [("azul", "azul"), ("azul", "gol")])
-def test_two_runs_at_once_take_turns(site, collect, to, folders):
+@pytest.mark.parametrize("folders", [("azul", "azul"), ("azul", "gol", "azul", "latam")])
+def test_runs_at_once_take_turns(site, collect, to, folders):
     gallery, site.latency = site.add_gallery(2, 5), 0.02
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda name: collect(gallery, to.parent / name), folders))

@@ -17,7 +17,7 @@ MAX_DEPTH = 6
 
 
 def archive_leads(url: httpx.URL, contents: Contents) -> Leads:
-    shown = without_secrets(str(url))
+    shown = without_secrets(str(url.copy_with(query=None)))
     photos, skipped = photos_in(list_archive(shown, contents))
     if not photos:
         raise DataError(f"{shown} holds no photos. For CIFAR's own files, give the URL to `tellapart train`.")

@@ -1,6 +1,5 @@
 """Wikimedia Commons, through its API and by Wikimedia's rules for programs."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,13 +8,11 @@ from urllib.parse import unquote
 
 from tellapart.collecting.leads import Credit, Lead, Leads
 from tellapart.collecting.markup import plain_text
+from tellapart.collecting.mediawiki import MediaWiki
 from tellapart.errors import DataError, OptionError
-from tellapart.progress import Note, OnProgress
 from tellapart.records.skipped import Skipped
-from tellapart.transfer.client import ATTEMPTS, LONGEST_WAIT_SECONDS, Client
 from tellapart.transfer.failures import FetchError
 from tellapart.transfer.manners import Manners
-from tellapart.transfer.pacing import retry_after
 from tellapart.transfer.urls import web_url
 from tellapart.wording import quoted
 
@@ -24,9 +21,6 @@ API = "https://commons.wikimedia.org/w/api.php"
 WIDTHS = (20, 40, 60, 120, 250, 330, 500, 960, 1280, 1920, 3840)
 DEFAULT_WIDTH = 1280
 MEDIA_CONNECTIONS, BYTES_PER_SECOND = 2, 24_000_000 / 8  # The limit is 25 Mbit/s, headers included.
-MAX_LAG_SECONDS = LAG_WAIT_SECONDS = 5
-SECONDS_BETWEEN_QUERIES = 0.25
-MAX_REPLY_BYTES = 20_000_000
 PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp", "image/tiff", "image/gif")
 FILES_AT_ONCE = 50  # The API gives no more thumbnails than this in one reply.
 FILE_FACTS = {
@@ -69,10 +63,8 @@ def commons_manners(manners: Manners) -> Manners:
 
 
 class CommonsReader:
-    """One thread reads the leads, so there is one API request at a time."""
-
-    def __init__(self, client: Client, api: str, width: int, min_size: int, on_progress: OnProgress) -> None:
-        self._client, self._api, self._on_progress = client, web_url(api), on_progress
+    def __init__(self, api: MediaWiki, width: int, min_size: int) -> None:
+        self._api = api
         self._width = next((standard for standard in WIDTHS if standard >= width), WIDTHS[-1])
         self._min_size = min_size
         self._seen: set[str] = set()
@@ -97,14 +89,14 @@ class CommonsReader:
             yield category
             if levels[category] < depth:
                 asked = {"list": "categorymembers", "cmtitle": category, "cmtype": "subcat", "cmlimit": 500}
-                for answer in self._answers(asked):
+                for answer in self._api.answers(asked):
                     for title in (member["title"] for member in answer.get("categorymembers", [])):
                         if title not in levels:
                             levels[title] = levels[category] + 1
                             queue.append(title)
 
     def _files(self, generator: dict[str, Any]) -> Leads:
-        for answer in self._answers({**generator, **FILE_FACTS, "iiurlwidth": self._width}):
+        for answer in self._api.answers({**generator, **FILE_FACTS, "iiurlwidth": self._width}):
             # A file whose facts did not fit comes again in the next answer.
             for page in sorted(answer.get("pages", []), key=lambda page: page.get("index", 0)):
                 if page.get("imageinfo") and page["title"] not in self._seen:
@@ -118,7 +110,7 @@ class CommonsReader:
         if 0 < min(facts.get("width", 0), facts.get("height", 0)) < self._min_size:
             return Skipped(page or title, f"{facts['width']} x {facts['height']} pixels is under --min-size")
         try:
-            url = web_url(facts.get("thumburl") or facts.get("url", ""), self._api)
+            url = web_url(facts.get("thumburl") or facts.get("url", ""), self._api.url)
         except FetchError as error:
             return Skipped(page or title, error.reason)
         said = {
@@ -127,33 +119,4 @@ class CommonsReader:
         }
         author = said.get("Attribution") or said.get("Artist") or said.get("Credit", "")
         credit = Credit(author, said.get("LicenseShortName", ""), said.get("LicenseUrl", ""))
-        return Lead(url, self._api, page, page, credit)
-
-    def _answers(self, asked: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        fixed = {"action": "query", "format": "json", "formatversion": 2, "maxlag": MAX_LAG_SECONDS}
-        onward: dict[str, Any] = {}
-        while True:
-            reply = self._ask({**fixed, **asked, **onward})
-            yield reply.get("query") or {}
-            if reply.get("continue", onward) == onward:
-                return
-            onward = reply["continue"]
-
-    def _ask(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """A lagging or rate-limited API answers 200, with an error inside."""
-        for tries in range(1, ATTEMPTS + 1):
-            self._client.wait(SECONDS_BETWEEN_QUERIES)
-            reply = self._client.get(self._api.copy_merge_params(parameters), self._api, MAX_REPLY_BYTES)
-            try:
-                answer: dict[str, Any] = json.loads(reply.body)
-                if not (error := answer.get("error")):
-                    return answer
-                code, told = error.get("code"), error.get("info")
-            except (ValueError, AttributeError) as cause:
-                raise FetchError(self._api, "its answer is not that of a MediaWiki API") from cause
-            seconds = max(retry_after(reply.headers) or 0, LAG_WAIT_SECONDS * tries)
-            if code not in ("maxlag", "ratelimited") or tries == ATTEMPTS or seconds > LONGEST_WAIT_SECONDS:
-                break
-            self._on_progress(Note(f"Commons is busy; waiting {seconds:.0f} s."))
-            self._client.wait(seconds)
-        raise FetchError(self._api, f"the API answered {code}: {plain_text(str(told)).rstrip('.')}")
+        return Lead(url, self._api.url, page, page, credit)

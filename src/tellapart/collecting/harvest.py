@@ -58,12 +58,7 @@ class Harvest:
                 self._gather()
             if self.failure or (self._plan.limit and self._kept >= self._plan.limit):
                 return "limit"
-            try:
-                lead = next(leads)
-            except StopIteration:
-                break
-            except FetchError as error:
-                self.failure = error
+            if (lead := self._next(leads)) is None:
                 break
             if isinstance(lead, Page):
                 if not self._turn_to(lead, position):
@@ -77,6 +72,13 @@ class Harvest:
                 asked.add(lead.address)
                 self._pending[pool.submit(self._intake.take, lead)] = position, lead, self.page
         return "complete"
+
+    def _next(self, leads: Leads) -> Lead | Page | Skipped | None:
+        try:
+            return next(leads, None)
+        except FetchError as error:
+            self.failure = error
+            return None
 
     def _turn_to(self, page: Page, position: int) -> bool:
         """Says whether to go on. Past its end, a gallery may show a banner or a pixel at ever new URLs."""

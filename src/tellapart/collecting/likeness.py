@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tellapart.errors import PhotoError
 from tellapart.grouping.alignment import outlines
@@ -23,23 +22,21 @@ LOSSLESS = ("PNG", "TIFF", "BMP", "GIF")
 
 @dataclass(frozen=True, slots=True)
 class Look:
-    appearance: NDArray[np.void]
-    is_lossy: bool
+    data: bytes
+    fingerprint: int
 
     @classmethod
     def of(cls, data: bytes) -> Self:
-        """Decodes the whole photo, so a damaged one raises PhotoError."""
-        return cls(appearance(decode(data, Preparation())), photo_format(data[:HEAD_BYTES]) not in LOSSLESS)
+        """Decodes the whole photo at a small size, so a damaged one raises PhotoError."""
+        sketch = appearance(decode(data, Preparation(side=SKETCH)))["sketch"].astype(np.float32)
+        return cls(data, int.from_bytes(np.packbits(WAVES @ sketch @ WAVES.T > 0.5).tobytes()))
 
-    @property
-    def fingerprint(self) -> int:
-        coefficients = WAVES @ self.appearance["sketch"].astype(np.float32) @ WAVES.T
-        return int.from_bytes(np.packbits(coefficients > 0.5).tobytes())
 
-    def is_copy_of(self, other: "Look") -> bool:
-        looks = np.stack([self.appearance, other.appearance])
-        lossy = np.array([self.is_lossy, other.is_lossy])
-        return len(confirmed(np.array([[0, 1]]), looks, outlines(looks["sketch"]), lossy)) > 0
+def are_copies(*pair: bytes) -> bool:
+    """Decodes at the size for which the audit's limits were chosen."""
+    looks = np.stack([appearance(decode(data, Preparation())) for data in pair])
+    lossy = np.array([photo_format(data[:HEAD_BYTES]) not in LOSSLESS for data in pair])
+    return len(confirmed(np.array([[0, 1]]), looks, outlines(looks["sketch"]), lossy)) > 0
 
 
 class Lookalikes:
@@ -64,7 +61,7 @@ class Lookalikes:
         for row in near[np.argsort(distances[near], kind="stable")][:MOST_CANDIDATES]:
             path, sha256 = self._photos[row]
             try:
-                if look.is_copy_of(Look.of(path.read_bytes())):
+                if are_copies(look.data, path.read_bytes()):
                     return sha256
             except (OSError, PhotoError):
                 continue

@@ -15,6 +15,7 @@ from tellapart.collecting.galleries import MAX_PAGE_BYTES, Gallery, GalleryReade
 from tellapart.collecting.leads import Lead, Leads
 from tellapart.collecting.lists import ListReader
 from tellapart.collecting.markup import is_photo_url
+from tellapart.collecting.mediawiki import MediaWiki
 from tellapart.collecting.plan import at_least
 from tellapart.collecting.tables import read_table
 from tellapart.datasets.sheets import MAX_TABLE_BYTES, TABLE_SUFFIXES
@@ -113,9 +114,8 @@ def _commons(query: str, options: SourceOptions) -> Source:
 
     def leads(visit: Visit) -> Leads:
         width = options.width or max(commons.DEFAULT_WIDTH, 3 * visit.min_size // 2)
-        api = options.commons_api or commons.API
-        reader = commons.CommonsReader(visit.client, api, width, visit.min_size, visit.on_progress)
-        return reader.leads(query, options.depth or 0)
+        api = MediaWiki(visit.client, options.commons_api or commons.API, visit.on_progress)
+        return commons.CommonsReader(api, width, visit.min_size).leads(query, options.depth or 0)
 
     return Source(f"commons:{query}", leads, is_commons=True)
 
