@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from tellapart.api.demonstrating import demo as demo
     from tellapart.api.evaluating import evaluate as evaluate
     from tellapart.api.explaining import explain as explain
+    from tellapart.api.labelling import Suggestion as Suggestion
+    from tellapart.api.labelling import suggest as suggest
     from tellapart.api.predicting import info as info
     from tellapart.api.predicting import predict as predict
     from tellapart.api.recipes import recipes as recipes
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     from tellapart.records.results import Audit as Audit
     from tellapart.records.results import Evaluation as Evaluation
     from tellapart.records.results import Training as Training
+    from tellapart.web.serving.starting import serve as serve
 
 # Each is imported on first use, so that `predict` does not wait for what only training needs.
 _HOMES = {
@@ -55,6 +58,9 @@ _HOMES = {
     "recipes": "api.recipes",
     "Collection": "records.collection",
     "Composition": "records.composition",
+    "serve": "web.serving.starting",
+    "suggest": "api.labelling",
+    "Suggestion": "api.labelling",
     "load": "model.model",
     "Model": "model.model",
     "Explanation": "records.prediction",

@@ -8,7 +8,6 @@ import numpy as np
 
 from tellapart.api.backbones import examine_afresh
 from tellapart.api.steps import (
-    parse_crop,
     tell,
     working_on,
     write_reports,
@@ -25,6 +24,7 @@ from tellapart.learning.lesson import second_opinions
 from tellapart.photos.ranges import range_notes
 from tellapart.places import PathLike
 from tellapart.progress import OnProgress, Progress, quiet
+from tellapart.records.preparation import Crop
 from tellapart.records.recipe import Recipe
 from tellapart.records.results import Audit
 from tellapart.reports.command import command_line
@@ -55,7 +55,7 @@ def audit(
     The options are those of `tellapart audit`. `report` is a path, True for NAME-audit.html, or False.
     """
     command = command_line(audit, locals())
-    recipe, crop = Recipe(backbone, seed=seed), parse_crop(crop_top, crop_bottom, crop_left, crop_right)
+    recipe, crop = Recipe(backbone, seed=seed), Crop.parse(crop_top, crop_bottom, crop_left, crop_right)
     with working_on(data, rename, group, image_column, label_column, checksum, on_progress) as dataset:
         page, _ = report_outputs(report, Path(f"{dataset.name}-audit.html"))
         tell(layout_sentences(dataset), on_progress)

@@ -5,12 +5,13 @@ from tellapart.datasets.published import PUBLISHED
 from tellapart.errors import OutputError
 from tellapart.places import cache_folder
 from tellapart.records.results import CacheState
+from tellapart.transfer.kept import kept_files
 
 
 def cache(*, clear: bool = False) -> CacheState:
     """What the cache holds, after emptying it if asked. Downloaded weights are in the Hugging Face cache."""
     # By name, since TELLAPART_CACHE may be a folder that holds other things too.
-    files = [cache_file(), *(source.archive for source in PUBLISHED.values())]
+    files = [cache_file(), *(source.archive for source in PUBLISHED.values()), *kept_files()]
     try:
         for file in files if clear else ():
             file.unlink(missing_ok=True)

@@ -6,15 +6,16 @@ from pathlib import Path
 
 from tellapart.collecting.commons import commons_manners
 from tellapart.collecting.licences import Licences
-from tellapart.collecting.plan import Plan, at_least, parse_pause
+from tellapart.collecting.plan import Plan, at_least
 from tellapart.collecting.running import run
 from tellapart.collecting.scope import scope_of
 from tellapart.collecting.sources import SourceOptions, source_of
+from tellapart.durations import parse_duration
 from tellapart.errors import OptionError
 from tellapart.places import PathLike
 from tellapart.progress import OnProgress, quiet
 from tellapart.records.collection import DEFAULT_MIN_SIZE, DEFAULT_RATE, Collection
-from tellapart.records.preparation import Crop, Margin
+from tellapart.records.preparation import Crop
 from tellapart.transfer.manners import Manners
 
 CONNECTIONS, CONNECTIONS_WITHOUT_RATE, MOST_CONNECTIONS = 4, 16, 64
@@ -59,15 +60,14 @@ def collect(
         pages, next, select, follow, image_column, label_column, depth, width, commons_api, checksum, licence
     )
     found = source_of(os.fspath(source), reading)
-    sides = crop_top, crop_bottom, crop_left, crop_right
-    crop = Crop(*(Margin.parse(side or 0) for side in sides))
+    crop = Crop.parse(crop_top, crop_bottom, crop_left, crop_right)
     plan = Plan(
         source=found.name,
         to=Path(os.path.expanduser(to)),
         folder=_absolute(to),
         limit=limit,
         batch=batch,
-        pause=parse_pause(pause),
+        pause=None if pause is None else parse_duration(pause, "--pause"),
         min_size=min_size,
         crop=crop,
         licences=Licences.parse(licence),

@@ -8,7 +8,6 @@ from tellapart.api.backbones import examine_afresh
 from tellapart.api.frozen import teach_head
 from tellapart.api.recipes import chosen_network
 from tellapart.api.steps import (
-    parse_crop,
     score_model,
     scored_photos,
     tell,
@@ -109,7 +108,7 @@ def train(
     choices = Recipe(
         "none" if network else backbone, size, sure, seed, clock and clock.budget, compose, network
     )
-    crop = parse_crop(crop_top, crop_bottom, crop_left, crop_right)
+    crop = Crop.parse(crop_top, crop_bottom, crop_left, crop_right)
     with working_on(data, rename, group, image_column, label_column, checksum, on_progress) as whole:
         dataset = limited(whole, limit, test_limit, choices.seed)
         return train_on(dataset, choices, crop, device, output, report, csv, command, on_progress, clock)

@@ -1,25 +1,15 @@
 """The budget, and how much of it is left."""
 
-import re
 import time
-from numbers import Real
 
+from tellapart.durations import parse_duration
 from tellapart.errors import OptionError
 
 SHORTEST, LONGEST = 5, 7 * 24 * 3600
-UNITS = {"h": 3600, "m": 60, "s": 1}
-PART = r"(\d+(?:\.\d+)?|\.\d+)\s*(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
 
 
 def parse_time(given: str | float) -> float:
-    """Seconds, from `90s`, `5m` or `1h 30m`. In Python a number is seconds; as text it could be minutes."""
-    text = str(given).strip().lower()
-    if isinstance(given, Real) and not isinstance(given, bool):
-        seconds = float(given)
-    elif re.fullmatch(f"(?:{PART})+", text):
-        seconds = sum(float(count) * UNITS[unit[0]] for count, unit in re.findall(PART, text))
-    else:
-        raise OptionError(f'--time takes a number and its unit, such as 90s, 5m or 1h, not "{given}".')
+    seconds = parse_duration(given, "--time")
     if not SHORTEST <= seconds <= LONGEST:
         raise OptionError(f"--time must be from {SHORTEST}s to {LONGEST // 3600}h, not {given}.")
     return seconds

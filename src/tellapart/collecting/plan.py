@@ -1,16 +1,12 @@
 """What to keep, where, and when to stop."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from tellapart.collecting.licences import Licences
 from tellapart.errors import OptionError
 from tellapart.records.preparation import Crop
-from tellapart.wording import quoted
-
-UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +44,3 @@ def at_least(least: int, **options: float | None) -> None:
     for name, value in options.items():
         if value is not None and not value >= least:
             raise OptionError(f"--{name.replace('_', '-')} must be {least} or more, not {value:g}.")
-
-
-def parse_pause(given: str | float | None) -> float | None:
-    if given is None:
-        return None
-    if match := re.fullmatch(rf"(\d*\.?\d+) *({'|'.join(UNITS)})", str(given).strip().lower()):
-        return float(match[1]) * UNITS[match[2]]
-    raise OptionError(f"--pause takes a time such as 90s, 10m or 1h, not {quoted(str(given))}.")

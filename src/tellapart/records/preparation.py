@@ -57,6 +57,10 @@ class Crop:
             if one.unit == opposite.unit == "%" and one.amount + opposite.amount >= 100:
                 raise OptionError(f"The crop ({self}) leaves nothing of any photo. Crop less.")
 
+    @classmethod
+    def parse(cls, *top_bottom_left_right: str | int | None) -> Self:
+        return cls(*(Margin.parse(0 if side is None else side) for side in top_bottom_left_right))
+
     def __bool__(self) -> bool:
         return any((self.top, self.bottom, self.left, self.right))
 

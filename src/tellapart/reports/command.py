@@ -7,6 +7,8 @@ import subprocess
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tellapart.transfer.credentials import without_secrets
+
 
 def command_line(verb: Callable[..., object], given: Mapping[str, Any]) -> str:
     """The verb's parameters and the command's options have the same names. Defaults are left out."""
@@ -14,7 +16,7 @@ def command_line(verb: Callable[..., object], given: Mapping[str, Any]) -> str:
     for name, parameter in inspect.signature(verb).parameters.items():
         value, option = given[name], name.replace("_", "-")
         if parameter.default is parameter.empty:
-            words.append(os.fspath(value))
+            words.append(without_secrets(os.fspath(value)))
         elif value == parameter.default or callable(value):
             continue
         elif value is False or (value is None and parameter.default is True):
