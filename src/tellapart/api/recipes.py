@@ -58,7 +58,7 @@ def _overridden(
     )
     dense = _counted(tuple(map(widened, network.dense)), dense_layers, otherwise=blocks[-1].width)
     # What the user asks for is not adapted, and one optimiser's rate does not suit another.
-    implied = {"least_photos": 0} if "epochs" in keys else {}
+    implied: dict[str, Any] = {"least_photos": 0} if "epochs" in keys else {}
     implied |= {"least_steps": 0} if "batch_size" in keys else {}
     if keys.get("optimizer", network.optimizer) != network.optimizer:
         keys.setdefault("lr", USUAL_RATES[keys["optimizer"]])

@@ -147,5 +147,5 @@ def _outcome(network: Network, fitted: Fitted) -> str:
         return kept
     return (
         f"Training was stopped early, with {len(fitted.history)} of {amount(network.epochs, 'epoch')} begun. "
-        f"{kept} The same command takes it up again."
+        f"{kept} Run the same command again to finish."
     )

@@ -12,6 +12,7 @@ from tellapart.errors import DataError
 from tellapart.grouping.kinship import find_kinship
 from tellapart.grouping.linking import Groups, rows_by_value
 from tellapart.grouping.roles import Roles, assign_roles, labels_of, scoring_split
+from tellapart.records.score import ScoredOn
 from tellapart.records.skipped import Skipped
 from tellapart.wording import amount, listed
 
@@ -81,7 +82,7 @@ def cast_photos(dataset: Dataset, examined: Examined, copies: Groups, share: flo
         Skipped(examined.photos[row].path, f"It is a copy of the val photo {originals[copies[row]]}.")
         for row in leaks
     )
-    on = "test" if roles.on == "test" else "validation"
+    on: ScoredOn = "test" if roles.on == "test" else "validation"
     return Casting(Roles(roles.classes, learning, scoring, on, left_out, tuple(notes)), choosing, unverified)
 
 

@@ -41,7 +41,7 @@ def _recoloured(pictures: Tensor, strength: float) -> Tensor:
     saturation, contrast, brightness = factors.to(pictures.device)
     pictures = pictures.mean(dim=1, keepdim=True).lerp(pictures, saturation)
     pictures = pictures.mean(dim=(1, 2, 3), keepdim=True).lerp(pictures, contrast)
-    return (pictures * brightness).clamp(0, WHITE)
+    return torch.clamp(pictures * brightness, 0, WHITE)
 
 
 def _either_way(most: float, *shape: int) -> Tensor:

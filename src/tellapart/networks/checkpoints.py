@@ -63,8 +63,9 @@ class Checkpoint:
             self._due = started + (time.monotonic() - started) / SHARE_OF_TIME
         except (OSError, SafetensorError) as error:
             self._due = float("inf")
-            self.discard()
-            self._on_progress(Note(f"Going on without a checkpoint in {self._file.parent} ({error})."))
+            self._on_progress(Note(f"Going on without checkpoints in {self._file.parent} ({error})."))
+        finally:
+            _remove(self._unfinished)
 
     def restore(self, network: nn.Module, optimisers: Sequence[Optimizer]) -> Standing:
         parts: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)
@@ -87,9 +88,13 @@ class Checkpoint:
         return Standing(history, kept, parts["kept"])
 
     def discard(self) -> None:
-        for file in (self._file, self._unfinished):
-            with suppress(OSError):
-                file.unlink()
+        _remove(self._file, self._unfinished)
+
+
+def _remove(*files: Path) -> None:
+    for file in files:
+        with suppress(OSError):
+            file.unlink()
 
 
 def _merit(epoch: Epoch) -> tuple[float, float]:

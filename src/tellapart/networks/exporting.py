@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from tellapart.backbones.framing import framed_photo
-from tellapart.model.graph import Graph, ints
+from tellapart.model.graph import Graph, Operand, ints
 from tellapart.model.tensors import EVIDENCE, FEATURES
 from tellapart.networks.cnn import WHITE, Cnn, Scale
 from tellapart.records.framing import Framing
@@ -57,7 +57,8 @@ def export(cnn: Cnn, classes: int, crop: Crop) -> Exported:
     described = sum(block.width for block in network.blocks) + sum(network.dense[-1:])
     width = max(described + 1, classes)
     # The constant keeps the description from being all zeros, which has no direction.
-    description = [*(op("LpNormalization", part) for part in parts), np.full(width - described, 0.01)]
+    description: list[Operand] = [op("LpNormalization", part) for part in parts]
+    description.append(np.full(width - described, 0.01))
     rows = op(
         "Reshape", op("Concat", *description, logits, np.zeros(width - classes), axis=0), ints(1, 2, -1)
     )

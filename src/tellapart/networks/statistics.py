@@ -19,7 +19,7 @@ def picture_statistics(looks: NDArray[np.void]) -> NDArray[np.float16]:
     """
     features = np.zeros((len(looks), 2, 2, WIDTH), np.float16)
     for rows in in_batches(np.arange(len(looks)), PHOTOS_AT_ONCE):
-        colours = looks["colours"][rows].astype(np.float32) / 255
+        colours = np.divide(looks["colours"][rows], 255, dtype=np.float32)
         features[rows, 0] = colours.reshape(len(rows), 2, WIDTH)
         for half, measures in enumerate((_palette(colours), _edges(looks["sketch"][rows]))):
             features[rows, 1, half, : measures.shape[1]] = np.sqrt(measures)
