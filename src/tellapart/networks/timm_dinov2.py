@@ -72,8 +72,7 @@ class Block(nn.Module):
         else:  # the giant's SwiGLU
             gate, value = hidden.chunk(2, dim=-1)
             hidden = functional.silu(gate) * value
-        change: Tensor = self.ls2(self.mlp["fc2"](hidden))
-        return tokens + change
+        return torch.add(tokens, self.ls2(self.mlp["fc2"](hidden)))
 
 
 class _Embedding(nn.Module):
@@ -86,7 +85,7 @@ class _Embedding(nn.Module):
             prefix, positions = prefix + positions[:, :1], positions[:, 1:]
         side = math.isqrt(positions.shape[1])
         # These stay on the CPU, since Apple's GPU has not always had the antialiased filter.
-        self._trained_positions = positions.unflatten(1, (side, side)).permute(0, 3, 1, 2)
+        self._trained_positions = positions.reshape(1, side, side, -1).permute(0, 3, 1, 2)
         self._positions: dict[tuple[int, ...], Tensor] = {}
         self.prefix = prefix.shape[1]
         self.prefix_tokens = nn.Buffer(prefix)

@@ -79,7 +79,14 @@ def find_source(backbone: str, on_progress: OnProgress) -> Source:
     if hub := re.fullmatch(r"hf[-_]hub:(?!timm/)(\w[\w.-]*/\w[\w.-]*)", backbone.strip()):
         config = fetch(hub[1], CONFIG_FILE, on_progress)
         return _described(config, hub[0], lambda: fetch(hub[1], WEIGHTS_FILE, on_progress))
+    return _registered(backbone, on_progress)
 
+
+def gist(error: BaseException) -> str:
+    return printable(shortened(" ".join(str(error).split()) or type(error).__name__, 160))
+
+
+def _registered(backbone: str, on_progress: OnProgress) -> Source:
     wanted, names = timm_name(backbone), list_pretrained()
     known = {name.lower(): name for full in names for name in (full, full.partition(".")[0])}
     if wanted not in known:
@@ -98,10 +105,6 @@ def find_source(backbone: str, on_progress: OnProgress) -> Source:
             f"timm has no safetensors weights for {name}, and other kinds are never opened. Choose another."
         )
     return Source(name, config.license or "not stated", name, lambda: fetch(repository, file, on_progress))
-
-
-def gist(error: BaseException) -> str:
-    return printable(shortened(" ".join(str(error).split()) or type(error).__name__, 160))
 
 
 def _described(file: Path, name: str | None, weights: Callable[[], Path]) -> Source:

@@ -14,9 +14,9 @@ class Tokens(nn.Module):
         self.network = network
         self.mean = nn.Buffer(255 * torch.tensor(network.pretrained_cfg["mean"]).float()[:, None, None])
         self.std = nn.Buffer(255 * torch.tensor(network.pretrained_cfg["std"]).float()[:, None, None])
-        last = network.forward_features(torch.zeros(1, 3, height, width))
-        if not isinstance(last, Tensor) or last.ndim not in (3, 4):
-            raise ValueError("its last layer gives no grid of features")
+        blank = torch.zeros(1, 3, height, width)
+        self._has_branches = not isinstance(network.forward_features(blank), Tensor)
+        last = self._last(blank)
         self._channels_first = (
             last.ndim == 4
             and getattr(network, "output_fmt", None) != "NHWC"
@@ -28,7 +28,7 @@ class Tokens(nn.Module):
             self.prefix, self.grid = 0, (spatial.shape[1], spatial.shape[2])
         else:
             self.prefix, self.grid = _layout(last.shape[1], network, height / width)
-        self._has_summary = network.forward_head(last, pre_logits=True).shape == (1, self.width)
+        self._has_summary = not self._has_branches and self._summary(last).shape == (1, self.width)
 
     def forward(self, pictures: Tensor) -> Tensor:
         """From (photos, 3, height, width), 0 to 255, to features: (photos, 1, 2, width)."""
@@ -36,14 +36,19 @@ class Tokens(nn.Module):
 
     def with_tokens(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """What the network's classifier is given stands in for the class token, if it is as wide."""
-        last = self.network.forward_features((pictures - self.mean) / self.std)
+        last = self._last((pictures - self.mean) / self.std)
         tokens = (last.movedim(1, -1) if self._channels_first else last).flatten(1, -2)
         mean = tokens[:, self.prefix :].mean(1)
-        if self._has_summary:
-            summary = self.network.forward_head(last, pre_logits=True)
-        else:
-            summary = tokens[:, 0] if self.prefix else mean
+        summary = self._summary(last) if self._has_summary else tokens[:, 0] if self.prefix else mean
         return torch.stack([summary, mean], 1)[:, None], tokens
+
+    def _last(self, scaled: Tensor) -> Any:
+        """Branches that never meet in a grid, as in CrossViT, count as a single patch."""
+        last = self.network.forward_features(scaled)
+        return self._summary(last)[:, None] if self._has_branches else last
+
+    def _summary(self, last: Any) -> Any:
+        return self.network.forward_head(last, pre_logits=True)
 
 
 def _layout(count: int, network: nn.Module, aspect: float) -> tuple[int, tuple[int, int]]:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from tellapart.backbones.agreement import INT8_TOLERANCE, disagreement
+from tellapart.backbones.agreement import disagreement
 from tellapart.backbones.weights import Weights
 from tellapart.networks.devices import choose_device, explaining_memory
 from tellapart.networks.loop import Course, fit
@@ -28,6 +28,8 @@ MOST_EPOCHS = 30
 OVERPLANNING = 1.2
 WARM_UP = 0.15
 CHECKED_PHOTOS = 4
+# Tuning magnifies the int8 rounding, to about 0.2. The untuned graph is some four times as far away.
+TOLERANCE = 0.4
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Tuned:
 
     def check(self, features: NDArray[np.float16]) -> bool:
         """Whether a graph's features for the photos in `rows`, one view of each, are PyTorch's."""
-        return disagreement(features, self.features) <= INT8_TOLERANCE
+        return disagreement(features, self.features) <= TOLERANCE
 
 
 def tune(

@@ -91,7 +91,8 @@ class Feed:
         return self._device.put(torch.from_numpy(self._pixels[rows]).permute(0, 3, 1, 2)).float()
 
     def _prepare(self, top: Top, wanted: Rows) -> Rows:
-        prepared, class_tokens = [], []
+        prepared: list[Rows] = []
+        class_tokens: list[Tensor] = []
         for rows in self._within(PREPARING_SHARE if self._frozen else HEAD_SHARE, wanted):
             tokens = self._tokens(self.pictures(rows))
             if self._frozen:

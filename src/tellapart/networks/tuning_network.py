@@ -9,8 +9,8 @@ from tellapart.networks.timm_dinov2 import Dinov2
 # A step sees a random part of each photo's patches. That makes it cheaper, and is augmentation as well.
 PATCHES_KEPT = 0.5
 SMOOTHING = 0.1
-PENALTY = 1.0
-RATE, HEAD_RATE = 1e-4, 1e-3
+PENALTY = 3.0
+RATE, HEAD_RATE = 7e-5, 1e-3
 # Each block learns this much as fast as the next.
 LAYER_DECAY = 0.8
 WEIGHT_DECAY = 0.05
