@@ -210,5 +210,6 @@ def test_the_demo_needs_no_data_and_calls_its_pictures_synthetic(run):
     for kind in ("gravel", "sand", "silt"):
         assert f"{kind}.png: {kind} " in output
     assert "not-soil.png: unfamiliar" in output
+    assert len(list(Path("tellapart-demo/synthetic-mixed").glob("mixed.map-*.png"))) == 1
     assert "synthetic" in run("info", "tellapart-demo/synthetic-soil.onnx").stdout
     assert "synthetic pictures" in Path("tellapart-demo/synthetic-soil.html").read_text("utf-8")

@@ -9,7 +9,7 @@ Shares = NDArray[np.float64]
 
 # Absent classes are easy to cover. They are kept apart, or they would narrow the intervals of the rest.
 TRACE = 0.02
-LEAST_DOUBT = 0.002
+LEAST_DOUBT = 0.0005
 
 
 def fit_reach(found: Shares, doubts: Shares, true: Shares) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from tellapart.backbones.examining import Examined
 from tellapart.composition.mosaics import Pixels
 from tellapart.errors import DataError, PhotoError
 from tellapart.grouping.folds import deal_folds
-from tellapart.grouping.linking import rows_by_value
+from tellapart.grouping.linking import numbered, rows_by_value
 from tellapart.grouping.roles import Roles, labels_of
 from tellapart.parallel import in_parallel
 from tellapart.photos.decoding import decode
@@ -39,7 +39,10 @@ def gather_sources(
     on_progress: OnProgress,
 ) -> Sources:
     labels, classes = labels_of(examined, roles.learning, roles.classes), len(roles.classes)
-    folds = np.unique(deal_folds(labels, dependence.clusters, seed) % FOLDS, return_inverse=True)[1]
+    # Known groups, parted only where one holds a whole class. Look-alike clusters are not kept together:
+    # one material looks alike in every photo, and holding all of it out overstates the error.
+    groups = numbered(zip(dependence.groups.tolist(), dependence.clusters.tolist(), strict=True))
+    folds = np.unique(deal_folds(labels, groups, seed) % FOLDS, return_inverse=True)[1]
     piles = rows_by_value(folds * classes + labels)
     each = max(1, min(MOST_PHOTOS, MOST_BYTES // (3 * framing.width * framing.height)) // len(piles))
     chance = np.random.default_rng(seed)

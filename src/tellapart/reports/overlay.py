@@ -51,7 +51,7 @@ def overlay(
     )
     for index, label in enumerate(present, start=1):
         paint.paste(layers[label], mask=Image.fromarray(strongest == index))
-    return _with_legend(Image.blend(grey, paint, COLOUR_SHARE), colours, result)
+    return _with_legend(Image.blend(grey, paint, COLOUR_SHARE), colours, result, UNFAMILIAR in present)
 
 
 def _colours(classes: Sequence[str], result: Composition) -> dict[str, str]:
@@ -68,7 +68,9 @@ def _stripes(size: tuple[int, int]) -> Image.Image:
     return stripes
 
 
-def _with_legend(picture: Image.Image, colours: dict[str, str], result: Composition) -> Image.Image:
+def _with_legend(
+    picture: Image.Image, colours: dict[str, str], result: Composition, is_striped: bool
+) -> Image.Image:
     em = max(14, max(picture.size) // 50)
     rows: list[tuple[str | Image.Image | None, str]] = [
         (colours[name], f"{printable(shortened(name, NAME_LENGTH))} {share_with_interval(result, name)}")
@@ -77,8 +79,9 @@ def _with_legend(picture: Image.Image, colours: dict[str, str], result: Composit
     ]
     if rest := sum(share for name, share in result.shares.items() if name not in colours):
         rows.append((OTHERS, f"other classes {percent(rest)}"))
-    if result.unfamiliar and (not result.shares or not result.votes or result.verdict == "measured"):
-        rows.append((_stripes((em, em)), f"unfamiliar: {percent(result.unfamiliar)} of the photo"))
+    if result.unfamiliar:
+        stripes = _stripes((em, em)) if is_striped else None
+        rows.append((stripes, f"unfamiliar: {percent(result.unfamiliar)} of the photo"))
     rows.append((None, assumption(result)))
 
     font, step = _font(em, "".join(text for _, text in rows)), round(1.5 * em)
