@@ -16,17 +16,17 @@ def augmentation_section(augmented: Sequence[Sequence[NDArray[np.uint8]]]) -> It
         "In training, each photo was changed a little every time it was shown, so that the network could not "
         "simply memorise it. Photos that validate or give the score are never changed.",
     )
-    figures = (
-        _figure(pixels, "Varied" if at else "Original") for row in augmented for at, pixels in enumerate(row)
-    )
-    yield tag(
-        "div.samples", figures, style=f"grid-template-columns:repeat({len(augmented[0])},minmax(0,1fr))"
-    )
     yield note(
         "If a change turns a photo into another class, as a mirror does to a left hand, leave it out of the "
         "recipe, or use ",
         tag("code.option", "--no-augment"),
         ".",
+    )
+    figures = (
+        _figure(pixels, "Varied" if at else "Original") for row in augmented for at, pixels in enumerate(row)
+    )
+    yield tag(
+        "div.samples", figures, style=f"grid-template-columns:repeat({len(augmented[0])},minmax(0,1fr))"
     )
 
 
