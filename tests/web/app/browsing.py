@@ -13,9 +13,9 @@ from web.app.driving import TOKEN
 PATIENCE = 120_000
 
 
-def write_film(path):
-    """Two minutes in which no two frames are alike."""
-    chance, (width, height) = np.random.default_rng(0), (128, 96)
+def write_film(path, seed):
+    """Two minutes in which no two frames are alike. The camera starts it afresh each time it is opened."""
+    chance, (width, height) = np.random.default_rng(seed), (128, 96)
     planes = [(height, width), (height // 2, width // 2), (height // 2, width // 2)]
     with path.open("wb") as film:
         film.write(f"YUV4MPEG2 W{width} H{height} F5:1 Ip A1:1 C420jpeg\n".encode())
@@ -28,11 +28,11 @@ def write_film(path):
 
 
 @contextmanager
-def chromium(scratch):
+def chromium(film):
     if not (program := shutil.which("chromium")):
         (pytest.fail if "CI" in os.environ else pytest.skip)("chromium is not on PATH")
     camera = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
-    camera.append(f"--use-file-for-fake-video-capture={write_film(scratch / 'camera.y4m')}")
+    camera.append(f"--use-file-for-fake-video-capture={film}")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET + camera)
@@ -50,8 +50,8 @@ def visiting(browser, app, refusals=0, **options):
         page = context.new_page()
         page.goto(f"{app.server.url}/#token={TOKEN}")
         yield page
-    assert [text for text in complaints if "status of 422" not in text] == []
-    assert len(complaints) == refusals
+    assert [text for text in complaints if "status of 422" not in text] == [], complaints
+    assert len(complaints) == refusals, complaints
     assert [url for url in requests if not url.startswith((f"{app.server.url}/", "data:", "blob:"))] == []
 
 

@@ -45,6 +45,22 @@ def test_folders_dropped_on_the_only_class_are_its_groups(app, folder):
     assert [group for *_, group in as_train_reads(folder).values()] == [None, "oak/tree1", "oak/tree2"]
 
 
+@pytest.mark.parametrize(
+    ("present", "dropped", "shelf", "added"),
+    [
+        ("oak/1.png", "From the walk/2.png", "oak", "oak/2.png"),
+        ("oak/1.png", "Patient 7/2.png", "oak", "oak/Patient 7/2.png"),
+        ("oak/tree1/1.png", "tree3/2.png", "oak", "oak/tree3/2.png"),
+        ("oak/1.png", "Photos/2.png", None, "_unlabelled/2.png"),
+    ],
+)
+def test_what_one_dropped_folder_means(app, folder, present, dropped, shelf, added):
+    before = files_in(lay_out(folder, present, "elm/tree2/1.png"))
+    assert app.counts == {"elm": 1, "oak": 1}
+    app.drop({dropped: picture(1)}, shelf)
+    assert files_in(folder) == before | {added: picture(1)}
+
+
 def test_each_recording_is_a_group_of_its_own(app, folder):
     app.post("/classes", name="oak")
     for once in True, False:
@@ -83,6 +99,14 @@ def test_a_large_class_is_listed_a_page_at_a_time_in_natural_order(app, folder):
     assert app.counts == {"oak": 450}
     pages = [app.get("/photos", shelf="oak", start=start).json() for start in (0, 200, 400)]
     assert [photo["name"] for page in pages for photo in page] == [f"{number}.png" for number in range(450)]
+
+
+def test_a_photo_that_another_program_removed_gets_a_plain_answer(app, folder):
+    lay_out(folder, "oak/1.png", "oak/2.png", "elm/1.png")
+    assert app.counts == {"elm": 1, "oak": 2}
+    (folder / "oak/1.png").unlink()
+    assert "may have moved it" in app.refusal("/move", ids=ids("oak/2.png", "oak/1.png"), shelf="elm")
+    assert set(files_in(folder)) == {"oak/2.png", "elm/1.png"}
 
 
 def test_thumbnails_go_through_the_decoder_and_follow_the_file(app, folder):

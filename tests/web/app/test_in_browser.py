@@ -2,12 +2,13 @@
 
 import re
 import shutil
+from functools import partial
 
 import pytest
-from drawn import draw_classes, soil_picture
+from drawn import draw_classes, soil_picture, tiny_backbone
 from playwright.sync_api import expect
 from reports.test_page_in_browser import PHONE
-from web.app.browsing import choose, chromium, drop, press, see, step, visiting
+from web.app.browsing import choose, chromium, drop, press, see, step, visiting, write_film
 from web.app.driving import TOKEN, as_train_reads, files_in, lay_out, running
 
 import tellapart
@@ -16,8 +17,13 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("browser")) as browser:
+def film(tmp_path_factory):
+    return write_film(tmp_path_factory.mktemp("camera") / "film.y4m", 0)
+
+
+@pytest.fixture(scope="module")
+def browser(film):
+    with chromium(film) as browser:
         yield browser
 
 
@@ -47,7 +53,6 @@ def test_the_whole_job(browser, tmp_path, home):
         press(page, "Cancel")
 
         step(page, "Train")
-        page.get_by_label("Also measure mixtures").check()
         press(page, "Train")
         see(page, "The model is learning")
         page.reload()
@@ -89,14 +94,14 @@ def test_the_whole_job(browser, tmp_path, home):
         press(page, "Heat map")
         expect(page.get_by_alt_text("Heat map: 10.png")).to_be_visible()
         press(page, "Mixture")
-        see(page, "How much of the photo is each class")
+        see(page, "train again with “Also measure mixtures”")
         see(page, "2 answers")
         for name, file in ("Download the model", "saved.onnx"), ("Download as CSV", "saved.csv"):
             with page.expect_download() as download:
                 page.get_by_role("link", name=name).click()
             download.value.save_as(tmp_path / file)
         press(page, "Heat map")
-        press(page, "Use the webcam")
+        press(page, "Webcam")
         expect(page.locator(".overlay")).to_be_visible()
         expect(page.locator(".result .verdict-tag")).to_be_visible()
         press(page, "Stop the webcam")
@@ -111,7 +116,7 @@ def test_the_whole_job(browser, tmp_path, home):
     assert (len(labels), labels["gravel/10.png"], labels["gravel/11.png"]) == (20, "gravel", "gravel")
 
 
-def test_a_score_waits_for_the_second_recording(browser, app, folder):
+def test_a_score_waits_for_the_second_recording(browser, film, app, folder):
     def record():
         press(page, "Record")
         expect(page.locator(".taken")).to_have_text(re.compile(r"Recording: ([3-9]|\d\d) photos"))
@@ -130,6 +135,7 @@ def test_a_score_waits_for_the_second_recording(browser, app, folder):
         see(page, "Make a second recording to get a score")
         expect(page.locator(".score")).to_have_count(0)
 
+        write_film(film, 1)
         press(page, "Record hand again")
         record()
         see(page, "2 recordings saved")
@@ -138,6 +144,26 @@ def test_a_score_waits_for_the_second_recording(browser, app, folder):
         press(page, "Train again")
         expect(page.locator(".score")).to_be_visible()
     assert len({group for label, _, group in as_train_reads(folder).values() if label == "hand"}) == 2
+
+
+def test_mixtures_and_cancelling(browser, app, folder, tmp_path, monkeypatch):
+    quick = partial(tellapart.train, backbone=tiny_backbone(tmp_path / "weights"), size=56)
+    monkeypatch.setattr(tellapart, "train", quick)
+    draw_classes(folder, range(8), ("gravel", "silt"))
+    with visiting(browser, app) as page:
+        step(page, "Train")
+        page.get_by_label("30 minutes").check()
+        press(page, "Train")
+        press(page, "Cancel")
+        see(page, "Training was cancelled")
+        page.get_by_label("Also measure mixtures").check()
+        press(page, "Train")
+        see(page, "Read the full report")
+        step(page, "Try")
+        choose(page, "Choose photos", folder / "silt/1.png")
+        press(page, "Mixture")
+        see(page, "How much of the photo is each class")
+        expect(page.get_by_alt_text("Mixture: 1.png")).to_be_visible()
 
 
 def test_a_large_class_on_a_phone_with_the_keyboard_alone(browser, app, folder):

@@ -6,7 +6,7 @@ import shutil
 import threading
 
 import pytest
-from drawn import draw_classes, soil_picture
+from drawn import draw_classes, soil_picture, tiny_backbone
 from web.app.driving import ids, lay_out, running
 
 import tellapart
@@ -86,17 +86,37 @@ def test_photos_stay_put_during_training_and_cancelling_leaves_nothing(app, fold
     assert not list(folder.rglob("*.onnx"))
 
 
+@pytest.mark.parametrize("moment", ["Looking at photos", "Writing the report"])
+def test_finishing_early_gives_a_model_whenever_it_is_asked_for(app, folder, tmp_path, monkeypatch, moment):
+    train, backbone = tellapart.train, tiny_backbone(tmp_path / "weights")
+
+    def interrupted(*places, on_progress, **options):
+        def ask_to_finish(event):
+            if getattr(event, "step", None) == moment:
+                app.post("/stop", keep=True)
+            on_progress(event)
+
+        return train(*places, **options, backbone=backbone, size=56, on_progress=ask_to_finish)
+
+    monkeypatch.setattr(tellapart, "train", interrupted)
+    draw_classes(folder, range(3), ("gravel", "silt"))
+    app.post("/train", seconds=20)
+    assert app.finish()["job"]["state"] == "done"
+    assert "How good is it?" in app.get("/report.html").text
+
+
 def test_finishing_early_interrupts_once():
-    def work(on_progress):
+    def work(job):
+        job.can_finish = lambda: True
         with pytest.raises(KeyboardInterrupt):
             while not threading.Event().wait(0.01):
-                on_progress(Progress("Trying more"))
-        on_progress(Progress("Writing the report"))
+                job.on_progress(Progress("Trying more"))
+        job.on_progress(Progress("Scoring"))
 
     job = Job("training", work, 60)
     job.stop(keep=True)
     job.wait()
-    assert (job.status.state, job.status.progress.step) == ("done", "Writing the report")
+    assert (job.status.state, job.status.progress.step) == ("done", "Scoring")
 
 
 def test_a_refusal_to_train_is_told_in_the_projects_terms(app, folder):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tellapart.errors import TellapartError
-from tellapart.progress import Note, OnProgress, Progress
+from tellapart.progress import Note, Progress
 
 Kind = Literal["training", "suggesting"]
 State = Literal["running", "finishing", "cancelling", "done", "cancelled", "failed"]
@@ -31,7 +31,10 @@ class Status:
 
 
 class Job:
-    def __init__(self, kind: Kind, work: Callable[[OnProgress], None], budget: float | None = None) -> None:
+    """The work reports to `on_progress`, and sets `can_finish` if it survives an interruption at times."""
+
+    def __init__(self, kind: Kind, work: Callable[["Job"], None], budget: float | None = None) -> None:
+        self.can_finish: Callable[[], bool] = lambda: False
         self._status, self._started = Status(kind, budget), time.monotonic()
         self._lock, self._is_interrupted = threading.Lock(), False
         self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
@@ -55,25 +58,25 @@ class Job:
             if self.is_running:
                 self._status = replace(self._status, state="finishing" if keep else "cancelling")
 
-    def wait(self, seconds: float | None = None) -> None:
-        self._thread.join(seconds)
+    def wait(self) -> None:
+        self._thread.join()
 
-    def _on_progress(self, event: Progress | Note) -> None:
+    def on_progress(self, event: Progress | Note) -> None:
         if isinstance(event, Note):
             return
         with self._lock:
             self._status = replace(self._status, progress=event)
             if self._status.state == "cancelling":
                 raise CancelledError
-            if self._status.state == "finishing" and not self._is_interrupted:
+            if self._status.state == "finishing" and not self._is_interrupted and self.can_finish():
                 self._is_interrupted = True
                 raise KeyboardInterrupt
 
-    def _run(self, work: Callable[[OnProgress], None]) -> None:
+    def _run(self, work: Callable[["Job"], None]) -> None:
         state: State = "failed"
         message = None
         try:
-            work(self._on_progress)
+            work(self)
             state = "done"
         except (CancelledError, KeyboardInterrupt):
             state = "cancelled"

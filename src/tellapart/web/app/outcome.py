@@ -60,7 +60,7 @@ def outcome_of(result: Training, run: str, root: Path, survey: Survey, fingerpri
         composes=result.card.composing is not None,
         once_recorded=once,
         score=None if once else result.score,
-        summary=() if once else summary(result),
+        summary=() if once else tuple(sentence.replace("--time", "time") for sentence in summary(result)),
         skipped=skipped,
         doubts=tuple(doubts.values()),
     )
@@ -68,7 +68,8 @@ def outcome_of(result: Training, run: str, root: Path, survey: Survey, fingerpri
 
 def _doubts(findings: tuple[Finding, ...], root: Path) -> Iterator[Doubt]:
     for finding in (each for kind in TO_REVIEW for each in findings if each.kind == kind):
-        places = tuple(Path(path).relative_to(root).parts for path in finding.paths)
+        # "1.jpg" before "1 copy.jpg", so that the first key keeps the original.
+        places = tuple(Path(path).relative_to(root).parts for path in sorted(finding.paths, key=len))
         # Frames of a recording are bound to be alike, and the score already allows for that.
         if finding.kind == "duplicate" and all(RECORDING.fullmatch(place[-2]) for place in places):
             continue

@@ -14,7 +14,6 @@ from tellapart.api.labelling import suggest
 from tellapart.errors import DataError, TellapartError
 from tellapart.model.model import Model, load
 from tellapart.outputs import make_folder
-from tellapart.progress import OnProgress
 from tellapart.records.prediction import Failure, Prediction
 from tellapart.web.app.jobs import Job, Kind
 from tellapart.web.app.outcome import Outcome, outcome_of
@@ -50,7 +49,14 @@ class Project:
         with self.folder.lock:
             if self.job and self.job.is_running:
                 raise DataError("The model is being trained. Wait until it is done, or cancel it.")
-            yield self.folder
+            try:
+                yield self.folder
+            except OSError as error:
+                self.folder.look()
+                raise DataError(
+                    f"{quoted(Path(error.filename or self.root).name)} cannot be used ({error.strerror}). "
+                    "Another program may have moved it. Reload the page, and try again."
+                ) from error
 
     def result(self, name: str) -> Path:
         """A file of the last training."""
@@ -71,7 +77,7 @@ class Project:
     def suggest(self) -> None:
         self._start("suggesting", self._suggest)
 
-    def _start(self, kind: Kind, work: Callable[[OnProgress], None], budget: float | None = None) -> None:
+    def _start(self, kind: Kind, work: Callable[[Job], None], budget: float | None = None) -> None:
         with self.changing() as folder:
             folder.look()
             if folder.survey.problem:
@@ -85,10 +91,12 @@ class Project:
                 raise DataError("Training needs photos in two classes or more. Add some on the Photos page.")
             self.job = Job(kind, work, budget)
 
-    def _train(self, seconds: float | None, compose: bool, on_progress: OnProgress) -> None:
+    def _train(self, seconds: float | None, compose: bool, job: Job) -> None:
         with self.folder.lock:
             survey, fingerprint = self.folder.survey, self.folder.fingerprint(self.folder.survey.homes)
         with self._new_run() as run:
+            # Before the first model, or after the last, an interruption would lose the run.
+            job.can_finish = lambda: (run / MODEL).exists() and not (run / SCORED).exists()
             result = tellapart.train(
                 self.root,
                 run / MODEL,
@@ -96,7 +104,7 @@ class Project:
                 compose=compose,
                 report=run / REPORT,
                 csv=run / SCORED,
-                on_progress=on_progress,
+                on_progress=job.on_progress,
             )
             outcome = outcome_of(result, run.name, self.root, survey, fingerprint)
             note_down(self.root, OUTCOME, outcome)
@@ -106,11 +114,11 @@ class Project:
             if other.name not in kept and other.name < run.name:
                 shutil.rmtree(other, ignore_errors=True)
 
-    def _suggest(self, on_progress: OnProgress) -> None:
+    def _suggest(self, job: Job) -> None:
         """With a quick model of its own, so as not to replace one that took half an hour."""
         with self._new_run() as run:
-            result = tellapart.train(self.root, run / MODEL, report=False, on_progress=on_progress)
-            found = suggest(self.root, result.model, on_progress=on_progress)
+            result = tellapart.train(self.root, run / MODEL, report=False, on_progress=job.on_progress)
+            found = suggest(self.root, result.model, on_progress=job.on_progress)
             suggestions = suggestions_of(found, result, self.root)
             note_down(self.root, SUGGESTIONS, suggestions)
             self.suggestions = suggestions

@@ -13,9 +13,9 @@ export class Deck {
   #unsaved = 0;
   #turn = 0;
 
-  /** `draw(card)` and `drawEnd(skipped)` give the content. The place in the deck outlasts a reload. */
-  constructor(path, { draw, drawEnd, preload }, signal) {
-    Object.assign(this, { path, draw, drawEnd, preload, signal, memory: `${session.project}${path}` });
+  /** `draw(card)` and `drawEnd(skipped)` give the content. The place in an `edition` of the deck outlasts a reload. */
+  constructor(path, { draw, drawEnd, preload, edition = "" }, signal) {
+    Object.assign(this, { path, draw, drawEnd, preload, signal, memory: `${session.project}${path}${edition}` });
   }
 
   get skipped() {

@@ -17,11 +17,12 @@ function quitButton(onQuit) {
   return button(".plain", "Quit", ask);
 }
 
-const logo = () => h("img", { src: "/icon.svg", alt: "", width: 28, height: 28 });
+// One element for good, since it cannot be fetched again once the app has quit.
+const logo = h("img", { src: "/icon.svg", alt: "", width: 28, height: 28 });
 
 export function showPlainFrame(onQuit) {
   document.title = "tellapart";
-  fill(header, h("div.brand", logo(), h("b", "tellapart")), onQuit && h("div.tools", quitButton(onQuit)));
+  fill(header, h("div.brand", logo, h("b", "tellapart")), onQuit && h("div.tools", quitButton(onQuit)));
 }
 
 export function showProjectFrame(current, hasHome, onQuit, signal) {
@@ -37,7 +38,7 @@ export function showProjectFrame(current, hasHome, onQuit, signal) {
     const undo = { disabled: !project.last, title: project.last && `Undo: ${project.last.text}`, "aria-keyshortcuts": "Control+z" };
     fill(
       header,
-      h("div.brand", hasHome ? h("a", { href: "#/" }, logo(), h("span", "Projects")) : logo(), h("b", { title: project.path }, named(project.name))),
+      h("div.brand", hasHome ? h("a", { href: "#/" }, logo, h("span", "Projects")) : logo, h("b", { title: project.path }, named(project.name))),
       h("nav", { "aria-label": "Steps" }, Object.entries(STEPS).map(step)),
       h("div.tools", button(".plain", "Undo", undoLast, undo), button(".plain", "History", showHistory), quitButton(onQuit)),
     );

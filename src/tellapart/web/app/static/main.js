@@ -39,11 +39,13 @@ async function show(signal) {
   if (!key) {
     if (home.only) return location.replace(`#/${home.only}/photos`);
     leaveProject();
+    clearToast();
     showPlainFrame(quit);
     return homeScreen(main, signal);
   }
   if (key !== session.project || !project) {
     leaveProject();
+    clearToast();
     session.project = key;
     await refresh(true);
     if (signal.aborted) return;

@@ -1,10 +1,18 @@
 // A running job: what it is doing, and how to stop it.
 
+import { confirm } from "./dialogs.js";
 import { button, fill, h } from "./dom.js";
 import { change, isRunning, project, watch } from "./state.js";
 import { clock, number } from "./words.js";
 
+const SECONDS_WORTH_KEEPING = 60;
 const ENDINGS = { finishing: "Finishing with the best model so far…", cancelling: "Cancelling…" };
+
+function cancel() {
+  const abandon = () => change("/stop", { keep: false });
+  if (!project.job.budget || project.job.seconds < SECONDS_WORTH_KEEPING) return abandon();
+  confirm("Throw this training away?", "To keep the best model so far, choose “Finish early” instead.", "Throw it away", abandon);
+}
 
 /** Hidden while no job runs. */
 export function jobPanel(signal) {
@@ -26,7 +34,7 @@ export function jobPanel(signal) {
   watch((now) => [now.job?.state, now.job?.budget], () => {
     const disabled = project.job?.state !== "running";
     const finish = project.job?.budget && button("", "Finish early", () => change("/stop", { keep: true }), { disabled });
-    fill(buttons, finish, button("", "Cancel", () => change("/stop", { keep: false }), { disabled: project.job?.state === "cancelling" }));
+    fill(buttons, finish, button("", "Cancel", cancel, { disabled: project.job?.state === "cancelling" }));
   }, signal);
   return panel;
 }

@@ -36,6 +36,7 @@ export async function ask(method, path, { query, json, body, signal } = {}) {
     throw new Refusal("The app does not answer. If it has been closed, start it again: your work is saved.");
   }
   const answer = await response.json().catch(() => ({}));
+  signal?.throwIfAborted();
   if (response.ok) return answer;
   throw new Refusal(answer.error ?? "Something went wrong in tellapart. Reload the page and try again.", response.status);
 }

@@ -2,7 +2,7 @@
 
 import { get, post, session } from "./server.js";
 
-const MILLISECONDS_BETWEEN_POLLS = 300;
+const MILLISECONDS_BETWEEN_POLLS = 200;
 const watchers = new Set();
 let poll = null;
 let [asked, accepted] = [0, 0];

@@ -4,12 +4,14 @@ import filecmp
 import time
 from collections import Counter
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, takewhile
 
 from tellapart.datasets.dataset import Split
+from tellapart.datasets.filing import PLACEHOLDERS
 from tellapart.datasets.layout import RECORDING
 from tellapart.datasets.names import name_key, natural_key
 from tellapart.datasets.set_aside import MASK_REASON
+from tellapart.datasets.subfolders import PERSON
 from tellapart.errors import DataError, OptionError
 from tellapart.records.skipped import Skipped
 from tellapart.web.app.store.editing import trash_place
@@ -40,7 +42,7 @@ def file_arrivals(folder: ProjectFolder, intake: Intake, shelf: str | None, *, r
         filings = _by_folder(folder, arrivals, skipped)
     elif shelf == PILE or shelf in folder.survey.homes:
         group = (_new_recording(folder),) if recorded else ()
-        shared = _shared_depth(arrivals)
+        shared = _carrier_depth(folder, arrivals, shelf)
         filings = {each: Filed(shelf, "train", group or each.parts[shared:-1]) for each in arrivals}
     else:
         raise DataError(f"There is no class {quoted(shelf)} any more. Reload the page.")
@@ -88,7 +90,9 @@ def _by_folder(
 ) -> dict[Arrival, Filed]:
     try:
         dropped = understand({each.parts for each in arrivals}, (), "what you dropped")
-        labels = {label: folder.survey.class_like(label) or class_name(label) for label in dropped.homes}
+        labels = {
+            label: _shelf_for(folder, label, is_alone=len(dropped.homes) == 1) for label in dropped.homes
+        }
     except (DataError, OptionError) as error:
         raise DataError(
             f"Nothing was added. {str(error).partition('. ')[0]}. "
@@ -103,6 +107,12 @@ def _by_folder(
         else:
             skipped.append(Skipped("/".join(arrival.parts), f"This is {MASK_REASON}."))
     return filings
+
+
+def _shelf_for(folder: ProjectFolder, label: str, *, is_alone: bool) -> str:
+    """A lone folder called "Photos" names no class."""
+    is_nameless = is_alone and name_key(label) in PLACEHOLDERS
+    return folder.survey.class_like(label) or (PILE if is_nameless else class_name(label))
 
 
 def _homes(
@@ -120,15 +130,16 @@ def _homes(
     return {(shelf, split): survey.home(shelf, split) for shelf, split in needed}
 
 
-def _shared_depth(arrivals: list[Arrival]) -> int:
-    """A folder around all that is dropped is only how it was carried, and no group."""
+def _carrier_depth(folder: ProjectFolder, arrivals: list[Arrival], shelf: str) -> int:
+    """A folder around all that is dropped is no group, unless it names a person or the class has groups."""
     levels = zip(*(each.parts[:-1] for each in arrivals), strict=False)
-    depth = 0
-    for names in levels:
-        if len(set(map(name_key, names))) > 1 or RECORDING.fullmatch(names[0]):
-            break
-        depth += 1
-    return depth
+    shared = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
+    if not shared or any(len(each.parts) > len(shared) + 1 for each in arrivals):
+        return len(shared)
+    present = {folder.survey.photos[place] for place in folder.shelves.get(shelf, ())}
+    has_groups = shelf != PILE and any(filed.group and not recording_of(filed) for filed in present)
+    is_group = has_groups or PERSON.match(name_key(shared[-1])) or RECORDING.fullmatch(shared[-1])
+    return len(shared) - bool(is_group)
 
 
 def _new_recording(folder: ProjectFolder) -> str:

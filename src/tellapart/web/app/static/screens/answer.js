@@ -13,18 +13,24 @@ export const VERDICTS = {
 
 export const verdictTag = (verdict) => h(`span.verdict-tag.${verdict}`, VERDICTS[verdict].title);
 
+/** One class is the wrong kind of answer for a mixture, so shares take its place. */
 export function answerView({ prediction, probabilities, shares, unfamiliar }) {
   if (prediction.error) return notice("bad", prediction.error);
+  if (shares) return sharesView(shares, unfamiliar);
   const isKnown = prediction.verdict !== "unfamiliar";
-  const range = (interval) => (interval ? ` (${interval.map(percent).join(" to ")})` : "");
   return [
     h("div.row", h("h2.answer", isKnown ? named(prediction.label) : "None of these?"), verdictTag(prediction.verdict)),
     h("p.quiet.meaning", VERDICTS[prediction.verdict].text(prediction)),
-    bars(probabilities.slice(0, MOST_BARS).map(([name, share]) => [name, share, percent(share)])),
-    shares && [
-      h("h3", "How much of the photo is each class"),
-      shares.length ? bars(shares.slice(0, MOST_BARS).map(([name, share, interval]) => [name, share, percent(share) + range(interval)])) : h("p.quiet", "Most of it is unlike any class, so there are no shares."),
-      shares.length > 0 && unfamiliar >= 0.05 && h("p.quiet", `That leaves out ${percent(unfamiliar)} of the photo, which is unlike any class.`),
-    ],
+    h(isKnown ? "div" : "div.doubtful", bars(probabilities.slice(0, MOST_BARS).map(([name, share]) => [name, share, percent(share)]))),
+  ];
+}
+
+function sharesView(shares, unfamiliar) {
+  const row = ([name, share, interval]) => [name, share, interval ? interval.map(percent).join(" to ") : percent(share)];
+  return [
+    h("h2", "How much of the photo is each class"),
+    h("p.quiet", shares.length ? "The true share is likely to lie in the range beside each bar." : "Most of it is unlike any class, so there are no shares."),
+    bars(shares.slice(0, MOST_BARS).map(row)),
+    shares.length > 0 && unfamiliar >= 0.05 && h("p.quiet", `That leaves out ${percent(unfamiliar)} of the photo, which is unlike any class.`),
   ];
 }

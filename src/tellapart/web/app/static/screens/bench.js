@@ -7,6 +7,7 @@ import { project } from "../state.js";
 import { answerView } from "./answer.js";
 
 const MILLISECONDS_BETWEEN_FRAMES = 100;
+const UNTAUGHT = "To see how much of a photo is each class, train again with “Also measure mixtures” ticked.";
 const LAYERS = {
   photo: ["Photo", ""],
   heat: ["Heat map", "The brightest parts spoke most for the answer. They should lie on the thing, and not on the background."],
@@ -87,11 +88,11 @@ export class Bench {
       this.#layer = layer;
       return this.#again();
     };
-    const layers = Object.entries(LAYERS).filter(([layer]) => layer !== "map" || project.model.composes);
+    const isUntaught = this.#layer === "map" && !project.model.composes;
     const toggle = ([layer, [title]]) => button("", title, () => choose(layer), { "aria-pressed": String(layer === this.#layer) });
-    const scale = this.#layer === "map" && h("label.row.quiet", "It is", this.#span, "training photos wide");
-    fill(this.#switches, h("div.toggles", { role: "group", "aria-label": "Show" }, layers.map(toggle)), scale);
-    fill(this.#caption, LAYERS[this.#layer][1] || name);
+    const scale = this.#layer === "map" && !isUntaught && h("label.row.quiet", "It is", this.#span, "training photos wide");
+    fill(this.#switches, h("div.toggles", { role: "group", "aria-label": "Show" }, Object.entries(LAYERS).map(toggle)), scale);
+    fill(this.#caption, isUntaught ? notice("info", UNTAUGHT) : LAYERS[this.#layer][1] || name);
     this.element.hidden = false;
   }
 }

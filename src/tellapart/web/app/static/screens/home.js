@@ -25,6 +25,6 @@ export async function homeScreen(main, signal) {
     h("p.lead", "Show it some examples of each kind. It learns in seconds, says how far you can trust it, and your photos never leave this computer."),
     h("div.row", button(".primary.large", "New project", create), button(".large", "Try the demo", demo)),
     h("h2", "Recent projects"),
-    projects.length ? h("ul.projects", projects.map(entry)) : h("p.quiet", "None yet. The demo is a good start: it comes with pictures of soil, and takes two minutes."),
+    projects.length ? h("ul.projects", projects.map(entry)) : h("p.quiet", "None yet. The demo is a good start: it comes with pictures of soil."),
   ));
 }

@@ -20,7 +20,7 @@ export function photosScreen(main, signal, wanted) {
   let part;
   signal.addEventListener("abort", () => part?.abort());
   const choice = () => (shelfNamed(wanted) ?? shelves()[0])?.name;
-  watch(choice, () => {
+  watch((now) => choice() ?? now.links, () => {
     part?.abort();
     part = new AbortController();
     const [name, hadFocus] = [choice(), document.activeElement.closest(".shelves")];
@@ -88,9 +88,9 @@ function selectionButtons(grid) {
     h("b", `${number(ids.length)} selected`),
     keyButton(".primary", "m", "Move to…", move),
     keyButton("", "Delete", "Remove", () => changeWithUndo("/remove", { ids })),
-    button(".plain", "View", () => grid.openAtCursor()),
-    button(".plain", "Select all", () => grid.selectRange(0, grid.count)),
     button(".plain", "Clear", () => grid.select([])),
+    button(".plain", "Select all", () => grid.selectRange(0, grid.count)),
+    button(".plain", "View", () => grid.openAtCursor()),
   ];
 }
 

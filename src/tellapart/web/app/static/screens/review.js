@@ -17,7 +17,7 @@ const COPIES = {
 
 export function reviewScreen(main, signal) {
   const preload = (card) => card.photos.slice(0, MOST_SHOWN).map((photo) => pictureOf(photo, true));
-  const deck = new Deck("/doubts", { draw: (card) => draw(deck, card), drawEnd: (left) => drawEnd(deck, left), preload }, signal);
+  const deck = new Deck("/doubts", { draw: (card) => draw(deck, card), drawEnd: (left) => drawEnd(deck, left), preload, edition: project.model?.run }, signal);
   fill(main, h("div.page.broad", deck.element));
   deck.element.focus();
   watch((now) => [now.last, now.doubts, now.model?.run], () => deck.load(), signal);

@@ -32,11 +32,11 @@ function page(signal) {
       bench.clear();
       offer(false, false);
     });
-    const start = button("", "Use the webcam", () => {
+    const start = button("", "Webcam", () => {
       offer(true, true);
       return bench.showCamera();
     });
-    fill(tools, button(isLive ? "" : ".primary", "Choose photos", () => pickFiles(tryAll)), button("", "Choose a folder", () => pickFiles(tryAll, { folder: true })), isLive ? stop : start, status);
+    fill(tools, button(isLive ? "" : ".primary", "Choose photos", () => pickFiles(tryAll)), button("", "A folder", () => pickFiles(tryAll, { folder: true })), isLive ? stop : start, status);
     invitation.hidden = isShowing;
   }
   function show(source) {
