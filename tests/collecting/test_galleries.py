@@ -35,6 +35,50 @@ def test_the_best_version_of_each_image_is_found(html, selector, paths):
     assert found(html, selector) == paths
 
 
+def test_logos_and_icons_are_listed_and_not_taken_unless_selected(site, collect, to):
+    site.add_photos(range(9))
+    site.routes |= {"/new-logo.jpg": photo(9), "/icons/up.png": photo(10)}
+    site.routes["/g"] = """
+        <header><img src=/img/0.jpg></header><nav><img src=/img/1.jpg><img src=/img/4.jpg></nav>
+        <img class="user-avatar" src=/img/2.jpg><img width=16 height=16 src=/img/3.jpg><img src=/icons/up.png>
+        <div><header><img src=/img/4.jpg></header></div><div><header><img src=/img/5.jpg></header></div>
+        <a href=/img/6.jpg><img class=icon src=/zoom.svg></a><img class=silicon src=/img/7.jpg>
+        <img width=1 height=1 src=/wait.gif data-src=/img/8.jpg><img src=/new-logo.jpg>"""
+    assert ["a logo" in entry.reason for entry in collect(f"{site.url}/g").skipped] == [True] * 5
+    assert contents(to) == drawn(range(4, 10))
+    collect(f"{site.url}/g", select="img")
+    assert contents(to) == drawn(range(11))
+
+
+def test_the_header_of_a_page_in_a_wrapper_is_not_taken(site, collect, to):
+    site.add_photos(range(2))
+    site.routes["/g"] = "<div><header><a href=/><img src=/img/0.jpg></a></header><img src=/img/1.jpg></div>"
+    collect(f"{site.url}/g")
+    assert contents(to) == drawn([1])
+
+
+@pytest.mark.parametrize(
+    ("meta", "encoding"), [("", "utf-8"), ("", "cp1252"), ("<meta charset=macintosh>", "mac-roman")]
+)
+def test_a_page_in_any_encoding(site, collect, to, meta, encoding):
+    site.routes |= {"/g": f'{meta}<img src="são.jpg">'.encode(encoding), "/s%C3%A3o.jpg": photo(1)}
+    collect(f"{site.url}/g")
+    assert contents(to) == drawn([1])
+
+
+def test_a_next_selector_that_matches_nothing_is_named(site, collect):
+    site.add_gallery(2, 1)
+    assert '--next "a.typo"' in collect(f"{site.url}/g?p=1", next="a.typo").skipped[0].reason
+    assert not collect(f"{site.url}/g?p=1", next="a").skipped
+
+
+def test_next_links_go_through_empty_pages_to_the_last_one_named(site, collect, to):
+    site.add_gallery(5, 1)
+    site.routes |= {f"/g?p={page}": f'<a href="?p={page + 1}">more</a>' for page in (2, 3, 4)}
+    collect(f"{site.url}/g?p=1", next="a", pages="1-5")
+    assert contents(to) == drawn([0, 4])
+
+
 def test_a_range_of_pages(site, collect, to):
     result = collect(site.add_gallery(5, 2), pages="2-4")
     assert contents(to) == drawn(range(2, 8))

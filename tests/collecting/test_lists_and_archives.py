@@ -20,6 +20,8 @@ def folders(result, top):
     [
         ("\ufeff# mine, all\r\n{0}\r\n\r\n  {1} \r\n{0}\r\n", ["", ""]),
         ("url\n{0}\n{1}", ["", ""]),
+        ("{0}  # sharp, at dusk\n{1}", ["", ""]),
+        ("url,label\n{0},A\n{1},a", ["/A", "/a (2)"]),
         ("{0}?size=8,6\n{1}", ["", ""]),
         ("{0},azul\n{1},gol", ["/azul", "/gol"]),
         ("Spotted in May\nLabel;Image URL;page\nSand;{0};http://a.example\nsand ;{1};", ["/Sand", "/Sand"]),
@@ -73,6 +75,24 @@ def test_a_list_on_the_web(site, collect, to):
     assert folders(collect(f"{site.url}/list.csv"), to) == ["/azul"]
 
 
+@pytest.mark.parametrize(("kind", "options"), [("text/csv", {}), ("text/plain", {"label_column": "label"})])
+def test_a_table_behind_an_export_link(site, collect, to, kind, options):
+    table = f"url,label\n{site.add_photos([0])[0]},azul"
+    site.routes["/export"] = Answer(table, headers={"Content-Type": kind})
+    assert folders(collect(f"{site.url}/export?format=csv", **options), to) == ["/azul"]
+
+
+def test_a_corrected_label_is_listed_until_the_photo_is_moved(site, collect, to):
+    urls = site.add_photos([0, 1])
+    collect([f"{url},azul" for url in urls])
+    corrected = [f"{urls[0]},Azul", f"{urls[1]},gol"]
+    (wrong,) = collect(corrected).skipped
+    assert wrong.path == urls[1]
+    assert 'belongs in "gol"' in wrong.reason
+    (to / "azul").rename(to / "gol")
+    assert collect(corrected).earlier == 2
+
+
 def zipped(files):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -96,6 +116,11 @@ def test_an_archive_is_unpacked_inside_the_folder_and_over_nothing(site, collect
     made = [file.relative_to(to).as_posix() for file in photos_in(tmp_path)]
     assert made == ["C_/x/2.jpg", "sand/1-2.jpg", "sand/1.jpg", "top/_aux.jpg"]
     assert (to / "sand/1.jpg").read_bytes() == b"mine"
+
+
+def test_a_deep_archive_keeps_its_classes(site, collect, to):
+    site.routes["/deep.zip"] = zipped({f"a/b/c/d/e/f/train/{n}/1.jpg": photo(n) for n in range(2)})
+    assert folders(collect(f"{site.url}/deep.zip"), to) == ["/c/d/e/f/train/0", "/c/d/e/f/train/1"]
 
 
 def test_an_archive_is_downloaded_once_for_several_runs(site, collect, to):

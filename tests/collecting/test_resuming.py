@@ -11,6 +11,7 @@ import pytest
 from collecting.sites import MANIFEST, Answer, contents, drawn, encode, photo, photos_in, picture
 from PIL import Image
 
+from tellapart import OptionError
 from tellapart.collecting.manifest import Manifest
 
 IMPATIENT = """
@@ -128,3 +129,33 @@ def test_runs_at_once_take_turns(site, collect, to, folders):
         list(pool.map(lambda name: collect(gallery, to.parent / name), folders))
     assert contents(to.parent) == drawn(range(10))
     assert set(site.asked("/img").values()) == {1}
+
+
+@pytest.mark.parametrize(("first", "second"), [(None, 10), (10, None), (10, "10%")])
+def test_a_rerun_with_another_crop_is_refused(site, collect, to, first, second):
+    gallery = site.add_gallery(1, 3)
+    collect(gallery, limit=1, crop_bottom=first)
+    with pytest.raises(OptionError, match="Give the same crop"):
+        collect(gallery, crop_bottom=second)
+    assert len(photos_in(to)) == 1
+    assert len(collect(gallery, crop_bottom=first).saved) == 2
+
+
+def test_a_photo_that_a_crop_made_too_small_comes_with_a_smaller_crop(site, collect):
+    urls = site.add_photos([0])
+    assert not collect(urls, min_size=60, crop_bottom=30).saved
+    assert collect(urls, min_size=60, crop_bottom=5).saved
+
+
+def test_a_crop_does_not_hide_a_resized_copy_of_a_training_photo(site, collect, tmp_path):
+    original = picture(5, (640, 480))
+    site.routes |= {"/a.jpg": encode(original), "/b.jpg": encode(original.resize((320, 240)))}
+    collect(f"{site.url}/a.jpg", tmp_path / "set/train/azul")
+    result = collect(f"{site.url}/b.jpg", tmp_path / "set/test/azul", crop_bottom="25%")
+    assert (len(result.saved), len(result.duplicates)) == (0, 1)
+
+
+def test_each_folder_that_was_compared_with_is_named_once(site, collect, tmp_path):
+    for url, folder in zip(site.add_photos(range(3)), ["train/a", "test/a", "test/b"], strict=True):
+        result = collect(url, tmp_path / "set" / folder)
+    assert [Path(folder).name for folder in result.compared_with] == ["test", "train"]

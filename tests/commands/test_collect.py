@@ -1,5 +1,6 @@
 import json
 import shutil
+from base64 import b64encode
 
 import pytest
 from collecting.sites import Answer, contents, drawn, serving
@@ -31,10 +32,20 @@ def test_a_refusal_exits_with_2_and_still_gives_the_result(run, site):
     assert "s3cret" not in finished.stdout + finished.stderr
 
 
-def test_train_takes_a_url(run, here, site, soil):
-    site.routes["/soil.tar.gz"] = (here / shutil.make_archive("packed", "gztar", soil)).read_bytes()
-    backbone = tiny_backbone(here / "backbone")
-    result = json.loads(
-        run("train", f"{site.url}/soil.tar.gz", "--backbone", backbone, "--no-report", "--json").stdout
-    )
+def test_train_takes_a_url_keeps_its_secrets_and_leaves_an_archive_that_cache_clears(run, here, site, soil):
+    archive = (here / shutil.make_archive("packed", "gztar", soil)).read_bytes()
+    site.routes["/soil.tar.gz"] = archive
+    url = f"{site.url}/soil.tar.gz?token=t0psecret".replace("//", "//ann:s3cret-word@")
+    backbone, cache = tiny_backbone(here / "backbone"), {"TELLAPART_CACHE": str(here / "cache")}
+    finished = run("train", url, "--backbone", backbone, "--report", "report.html", "--json", **cache)
+    result = json.loads(finished.stdout)
     assert (result["model"], result["used"]) == ("soil.onnx", 54)
+    assert site.sent("Authorization") == {f"Basic {b64encode(b'ann:s3cret-word').decode()}"}
+
+    assert f"{site.url}/soil.tar.gz" in (here / "report.html").read_text(encoding="utf-8")
+    written = [*contents(here), (finished.stdout + finished.stderr).encode()]
+    assert not [secret for secret in (b"s3cret-word", b"t0psecret") for text in written if secret in text]
+
+    assert archive in contents(here / "cache")
+    run("cache", "--clear", **cache)
+    assert contents(here / "cache/downloads") == []

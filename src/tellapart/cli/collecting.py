@@ -28,7 +28,7 @@ def collect_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("a gallery").add_argument
     add("--pages", metavar="3-40", help="the numbers to put for {page} in the URL (default: 1 to the end)")
     add("--next", metavar="CSS", help="the link to the next page")
-    add("--select", metavar="CSS", help="the images, or what holds them (default: all)")
+    add("--select", metavar="CSS", help="the images, or what holds them (default: all but logos and icons)")
     add("--follow", metavar="CSS", help="the links to each photo's own page, or the full-size image there")
 
     add = parser.add_argument_group("a table, Commons or an archive").add_argument

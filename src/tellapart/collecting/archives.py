@@ -13,7 +13,7 @@ from tellapart.transfer.archives import Contents
 from tellapart.transfer.credentials import without_secrets
 from tellapart.transfer.filenames import safe_name
 
-MAX_DEPTH = 6
+MAX_DEPTH = 6  # The innermost folders are kept, since they name the split and the class.
 
 
 def archive_leads(url: httpx.URL, contents: Contents) -> Leads:
@@ -28,7 +28,7 @@ def archive_leads(url: httpx.URL, contents: Contents) -> Leads:
         yield Lead(
             url,
             url,
-            folders=tuple(map(folder_names, folders[:MAX_DEPTH])),
+            folders=tuple(map(folder_names, folders[-MAX_DEPTH:])),
             stem=safe_name(name.rpartition(".")[0] if has_photo_suffix(name) else name),
             member=quote("/".join(photo.parts), errors="backslashreplace"),
             read=photo.read,

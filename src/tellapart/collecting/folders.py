@@ -15,9 +15,14 @@ class FolderNames:
         if name not in self._given:
             safe = safe_name(f"_{name}" if is_junk(name) and not name.startswith(".") else name)
             choice, number = safe, 1
-            while choice in self._taken:
+            while _key(choice) in self._taken:
                 number += 1
                 choice = f"{safe} ({number})"
             self._given[name] = choice
-            self._taken.add(choice)
+            self._taken.add(_key(choice))
         return self._given[name]
+
+
+def _key(name: str) -> str:
+    """`a` and `A` are two classes, but one folder on Windows and macOS. `sand` and `Sand` are one class."""
+    return name.casefold() if len(name) <= 2 else name

@@ -23,6 +23,7 @@ from tellapart.wording import quoted
 
 MAX_PAGE_BYTES = 10_000_000
 MOST_BARREN_PAGES = 3
+FURNITURE = "it looks like a logo or an icon; --select takes whatever it names"
 PAGE_NUMBER = re.compile(r"(?:\{|%7B)page(?::(0\d)d?)?(?:\}|%7D)", re.IGNORECASE)
 
 
@@ -116,10 +117,14 @@ class GalleryReader:
             if number >= gallery.first:
                 barren = 0 if (yield from self._photos(document, number)) else barren + 1
             visited |= {url, document.url}
-            onward = (
-                [link for link in document.links(gallery.next) if link not in visited] if gallery.next else []
-            )
-            if not onward or number == gallery.last or barren >= MOST_BARREN_PAGES:
+            if not gallery.next or number == gallery.last:
+                return
+            links = document.links(gallery.next)
+            if not links and url == self._home:
+                reason = f"the first page has no link for --next {quoted(gallery.next)}, so no other was read"
+                yield Skipped(without_secrets(str(url)), reason)
+            onward = [link for link in links if link not in visited]
+            if not onward or (gallery.last is None and barren >= MOST_BARREN_PAGES):
                 return
             url = onward[0]
 
@@ -129,15 +134,17 @@ class GalleryReader:
             reply or self._client.get(url, self._home, MAX_PAGE_BYTES, unless_tagged=AGAINST_A_PAGES_PHOTOS)
         )
 
-    def _photos(self, document: Document, number: int) -> Generator[Lead | Page, None, bool]:
+    def _photos(self, document: Document, number: int) -> Generator[Lead | Page | Skipped, None, bool]:
         """Returns whether the page showed anything that earlier ones did not."""
         page = without_password(str(document.url))
         leads = [lead for lead in self._leads_on(document, page) if lead.url not in self._seen]
         self._seen.update(lead.url for lead in leads)
-        if leads:
+        furniture = set() if self._gallery.select or self._gallery.follow else document.furniture()
+        if photos := [lead for lead in leads if lead.url not in furniture]:
             yield Page(number, without_secrets(page), is_endless=self._gallery.last is None)
-        yield from leads
-        return bool(leads)
+        yield from (Skipped(lead.address, FURNITURE) for lead in leads if lead.url in furniture)
+        yield from photos
+        return bool(photos)
 
     def _leads_on(self, document: Document, page: str) -> Iterator[Lead]:
         select, follow = self._gallery.select, self._gallery.follow

@@ -54,14 +54,15 @@ class Holdings:
         """A record that has just gone into the folder's own manifest."""
         self._remember(record, self._own, {self._own.path.parent / record.file})
 
-    def settled(self, lead: Lead, min_size: int) -> tuple[Record, bool] | None:
+    def settled(self, lead: Lead, min_size: int, crop: str) -> tuple[Record, bool] | None:
         """The record that makes a download needless, and whether it is in the folder's own manifest."""
         for record, is_own in self._records_of(lead):
             sides = [int(side) for side in (record.width, record.height) if side.isdecimal()]
+            is_small = record.crop == crop and min(sides, default=min_size) < min_size
             if (
                 record.status == SAVED
                 or (record.status == DUPLICATE and record.copy_of in self._paths)
-                or (record.status == TOO_SMALL and min(sides, default=min_size) < min_size)
+                or (record.status == TOO_SMALL and is_small)
             ):
                 return record, is_own
         return None
@@ -69,10 +70,10 @@ class Holdings:
     def failed_before(self, lead: Lead) -> bool:
         return any(record.status == FAILED for record, _ in self._records_of(lead))
 
-    def original_of(self, hashes: Iterable[str], look: Look | None) -> str | None:
-        """The hash of the photo that has one of these hashes, or this look."""
+    def original_of(self, hashes: Iterable[str], looks: Iterable[Look]) -> str | None:
+        """The hash of the photo that has one of these hashes, or looks."""
         same = next((sha256 for sha256 in hashes if sha256 in self._paths), None)
-        return same or (self._lookalikes.original_of(look) if look else None)
+        return same or next(filter(None, map(self._lookalikes.original_of, looks)), None)
 
     def path_of(self, sha256: str) -> Path | None:
         return self._paths.get(sha256)

@@ -1,6 +1,7 @@
 """Takes in one photo: fetches it, checks it, crops it, and keeps it unless the data set has it."""
 
 import hashlib
+import os
 import threading
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -14,13 +15,15 @@ from tellapart.collecting.likeness import Look
 from tellapart.collecting.manifest import DUPLICATE, FAILED, SAVED, TOO_SMALL, Manifest, Record
 from tellapart.collecting.plan import Plan
 from tellapart.collecting.shelf import Shelf
-from tellapart.errors import PhotoError
+from tellapart.datasets.names import name_key
+from tellapart.errors import OptionError, PhotoError
 from tellapart.photos.facts import inspect
 from tellapart.photos.formats import HEAD_BYTES, looks_like_photo, photo_format, why_not_a_photo
 from tellapart.records.preparation import Crop
 from tellapart.transfer.client import ATTEMPTS, Client
 from tellapart.transfer.failures import FetchError
 from tellapart.transfer.robots import AGAINST_A_FILE
+from tellapart.wording import quoted
 
 MAX_PHOTO_BYTES = 100_000_000
 SUFFIXES = {"JPEG": ".jpg", "TIFF": ".tif"}
@@ -53,13 +56,13 @@ class Intake:
         if objection := self._plan.licences.objection(lead.credit.licence):
             return Outcome("skipped", lead.address, objection)
         with self._lock:
-            if not (known := self._holdings.settled(lead, self._plan.min_size)):
+            if not (known := self._holdings.settled(lead, self._plan.min_size, self._plan.crop_text)):
                 return None
             record, is_own = known
             if record.status == TOO_SMALL:
                 return Outcome("skipped", lead.address, _too_small(record))
             if is_own and record.status == SAVED and record in self._earlier:
-                return Outcome("earlier", lead.address)
+                return self._as_earlier(lead, record)
             return Outcome("duplicate", lead.address, self._same_as(record.copy_of or record.sha256))
 
     def take(self, lead: Lead) -> Outcome:
@@ -87,6 +90,22 @@ class Intake:
                 self._enter(self._record(lead, FAILED))
             return is_first
 
+    def _as_earlier(self, lead: Lead, record: Record) -> Outcome:
+        """A photo that is still in its place must be what this run would have made of it."""
+        plan, path = self._plan, self._plan.folder / record.file
+        if os.path.isfile(path):
+            if record.crop != plan.crop_text:
+                raise OptionError(
+                    f"{plan.shown(path)} was collected with the crop ({record.crop or 'none'}), and this run "
+                    f"has ({plan.crop}). A model could learn the difference. Give the same crop, or start "
+                    f"anew: move the photos and {self._manifest.path.name} out of the data set."
+                )
+            wanted = "/".join(lead.folders)
+            if wanted and name_key(wanted) != name_key(record.file.rpartition("/")[0]):
+                reason = f"it now belongs in {quoted(wanted)}, but is {plan.shown(path)}; move it"
+                return Outcome("skipped", lead.address, reason)
+        return Outcome("earlier", lead.address)
+
     def _fetch(self, lead: Lead) -> tuple[bytes, Look]:
         if lead.read:
             if len(data := lead.read(MAX_PHOTO_BYTES + 1)) > MAX_PHOTO_BYTES:
@@ -108,30 +127,30 @@ class Intake:
         raise failure
 
     def _keep(self, lead: Lead, download: bytes, look: Look) -> Outcome:
-        crop, data = self._plan.crop, download
-        if crop:
-            data = cropped(download, crop)
-            look = Look.of(data)
+        data, looks = download, [look]  # The data set may have it with or without the crop.
+        if self._plan.crop:
+            data = cropped(download, self._plan.crop)
+            looks.append(Look.of(data))
         facts = inspect(data, Crop())
         record = replace(
             self._record(lead, SAVED),
             width=str(facts.width),
             height=str(facts.height),
-            crop=str(crop) if crop else "",
+            crop=self._plan.crop_text,
             sha256=hashlib.sha256(data).hexdigest(),
             download_sha256=hashlib.sha256(download).hexdigest(),
-            fingerprint=fingerprint_text(look.fingerprint),
+            fingerprint=fingerprint_text(looks[-1].fingerprint),
         )
         with self._lock:
             if min(facts.width, facts.height) < self._plan.min_size:
                 self._enter(replace(record, status=TOO_SMALL))
                 return Outcome("skipped", lead.address, _too_small(record), True)
-            if duplicate := self._as_duplicate(record, None):
+            if duplicate := self._as_duplicate(record, []):
                 return duplicate
         partial = self._shelf.staged(data)
         kind = str(photo_format(data[:HEAD_BYTES]))
         with self._lock:
-            if duplicate := self._as_duplicate(record, look):
+            if duplicate := self._as_duplicate(record, looks):
                 partial.unlink()
                 return duplicate
             stem, suffix = lead.stem or record.sha256[:16], SUFFIXES.get(kind, f".{kind.lower()}")
@@ -139,8 +158,8 @@ class Intake:
             self._holdings.add(record)
         return Outcome("saved", lead.address, self._plan.shown(self._plan.folder / record.file), True)
 
-    def _as_duplicate(self, record: Record, look: Look | None) -> Outcome | None:
-        if not (original := self._holdings.original_of((record.sha256, record.download_sha256), look)):
+    def _as_duplicate(self, record: Record, looks: list[Look]) -> Outcome | None:
+        if not (original := self._holdings.original_of((record.sha256, record.download_sha256), looks)):
             return None
         self._enter(replace(record, status=DUPLICATE, copy_of=original))
         return Outcome("duplicate", record.url, self._same_as(original), True)

@@ -59,7 +59,7 @@ class Lookalikes:
         distances = np.bitwise_count(self._fingerprints[: len(self._photos)] ^ np.uint64(look.fingerprint))
         near = np.flatnonzero(distances <= NEAR_BITS)
         for row in near[np.argsort(distances[near], kind="stable")][:MOST_CANDIDATES]:
-            path, sha256 = self._photos[row]
+            path, sha256 = self._photos[int(row)]
             try:
                 if are_copies(look.data, path.read_bytes()):
                     return sha256

@@ -8,6 +8,7 @@ from email.message import Message
 import httpx
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from tellapart.collecting.furniture import IN_THE_FRAME, is_furniture
 from tellapart.errors import OptionError
 from tellapart.photos.formats import has_photo_suffix
 from tellapart.transfer.failures import FetchError
@@ -52,6 +53,16 @@ class Document:
         """The best version of each selected image, or of each image in or linked from a selected element."""
         found = (self._photo(node) for node in self._pictures(selector))
         return list(dict.fromkeys(filter(None, found)))
+
+    def furniture(self) -> set[httpx.URL]:
+        """The images that appear only as logos or icons. One that links to a photo stands for that photo."""
+        framed = {node.mem_id for node in self._tree.css(IN_THE_FRAME)}
+        furniture, content = set[httpx.URL](), set[httpx.URL]()
+        for node in self._pictures(None):
+            if url := self._photo(node):
+                is_extra = not self._photo_link(node) and (node.mem_id in framed or is_furniture(node, url))
+                (furniture if is_extra else content).add(url)
+        return furniture - content
 
     def main_photo(self, selector: str | None, *, or_any: bool) -> httpx.URL | None:
         """On a photo's own page. Logos and related photos give themselves away by linking to other pages."""
@@ -151,8 +162,8 @@ def _text(reply: Reply) -> str:
     header = Message()
     header["Content-Type"] = reply.headers.get("Content-Type", "")
     declared = _CHARSET.search(reply.body[:2048])
-    charset = header.get_content_charset() or (declared[1].decode() if declared else "utf-8")
-    try:
-        return reply.body.decode(charset, errors="replace")
-    except (LookupError, UnicodeError):
-        return reply.body.decode(errors="replace")
+    with suppress(LookupError, UnicodeError):
+        if charset := header.get_content_charset() or (declared and declared[1].decode()):
+            return reply.body.decode(charset, errors="replace")
+        return reply.body.decode()
+    return reply.body.decode("cp1252", errors="replace")  # As browsers do.

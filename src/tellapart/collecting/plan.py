@@ -34,6 +34,11 @@ class Plan:
         if os.path.lexists(self.folder) and not os.path.isdir(self.folder):
             raise OptionError(f"--to {self.to} is a file. Give a folder, which may be new.")
 
+    @property
+    def crop_text(self) -> str:
+        """As the manifest has it."""
+        return str(self.crop) if self.crop else ""
+
     def shown(self, path: Path) -> str:
         if path.is_relative_to(self.folder):
             return str(self.to / path.relative_to(self.folder))

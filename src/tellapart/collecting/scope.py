@@ -25,12 +25,13 @@ class Scope:
         parent = self.folder.parent
         beside = _subfolders(parent) + (_subfolders(self.top) if self.top != parent else [])
         by_splits = self.top != parent or _is_split(self.folder)
-        return [
+        parts = [
             other
             for other in beside
             if other != self.folder
             and (_has_manifest(other) or (by_splits and (_is_split(other) or _holds_collected_splits(other))))
         ]
+        return [part for part in parts if part.parent not in parts]
 
 
 def scope_of(folder: Path, root: Path | None) -> Scope:

@@ -1,6 +1,7 @@
 """Tells what kind of source the user gave, and reads its leads."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -33,6 +34,7 @@ from tellapart.transfer.robots import AGAINST_A_PAGES_PHOTOS
 from tellapart.transfer.urls import file_name
 from tellapart.wording import quoted
 
+TABLE_TYPE = re.compile(r"text/(csv|tab-separated-values)|application/\S*spreadsheetml", re.IGNORECASE)
 OPTIONS = {
     "a gallery": ("pages", "next", "select", "follow"),
     "a list": ("image_column", "label_column", "licence"),
@@ -96,14 +98,15 @@ def source_of(given: str, options: SourceOptions) -> Source:
         options.refuse_all_but("an archive")
         checksum = None if options.checksum is None else parse_checksum(options.checksum)
         return Source(name, lambda visit: _archive(url, checksum, visit))
-    if gallery.is_bare and file_name(url).lower().endswith(TABLE_SUFFIXES):
+    names_columns = options.image_column or options.label_column
+    if gallery.is_bare and (file_name(url).lower().endswith(TABLE_SUFFIXES) or names_columns):
         options.refuse_all_but("a list")
         return Source(name, lambda visit: _remote_list(url, options, visit), mixed=True)
     options.refuse_all_but("a gallery")
     if gallery.is_bare and is_photo_url(url):
         return Source(name, lambda _: iter([Lead(url, url)]))
     if gallery.is_bare:
-        return Source(name, lambda visit: _whatever_is_there(url, gallery, visit))
+        return Source(name, lambda visit: _whatever_is_there(url, gallery, options, visit))
     return Source(name, lambda visit: GalleryReader(gallery, visit.client).leads())
 
 
@@ -148,10 +151,12 @@ def _archive(url: httpx.URL, checksum: str | None, visit: Visit) -> Leads:
     yield from archive_leads(url, visit.resources.enter_context(open_archive(path, visit.on_progress)))
 
 
-def _whatever_is_there(url: httpx.URL, gallery: Gallery, visit: Visit) -> Leads:
+def _whatever_is_there(url: httpx.URL, gallery: Gallery, options: SourceOptions, visit: Visit) -> Leads:
     """Download links often do not say what they lead to."""
     reply = visit.client.get(url, url, MAX_PAGE_BYTES, cut=True, unless_tagged=AGAINST_A_PAGES_PHOTOS)
-    if archive_kind(reply.body[:512]):
+    if TABLE_TYPE.match(reply.headers.get("Content-Type", "")):
+        yield from _remote_list(url, options, visit)
+    elif archive_kind(reply.body[:512]):
         yield from _archive(url, None, visit)
     elif looks_like_photo(reply.body[:HEAD_BYTES]):
         yield Lead(url, url)

@@ -10,7 +10,8 @@ from tellapart.transfer.failures import FetchError
 def web_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     """An http or https URL without its fragment. `text` may be relative to `base`."""
     try:
-        url = base.join(text.strip()) if base else httpx.URL(text.strip())
+        address = text.partition("#")[0].strip()
+        url = base.join(address) if base else httpx.URL(address)
         if url.scheme not in ("http", "https"):
             raise FetchError(text, "only http and https addresses are used")
         if url.host and (url.port or 0) in range(65536):
