@@ -3,13 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from tellapart.api.steps import (
-    score_model,
-    scored_photos,
-    tell,
-    working_on,
-    write_reports,
-)
+from tellapart.api.steps import scored_photos, working_on, write_reports
 from tellapart.auditing.findings import find_problems
 from tellapart.backbones.examining import examine
 from tellapart.composition.whole_photos import has_whole_photos, known_by_a_tile, score_wholes
@@ -17,11 +11,12 @@ from tellapart.grouping.copies import find_copies
 from tellapart.grouping.unseen import evaluation_roles, in_models_terms, trial_subset
 from tellapart.model.model import load
 from tellapart.places import PathLike
-from tellapart.progress import OnProgress, quiet
+from tellapart.progress import OnProgress, quiet, tell
 from tellapart.records.results import Evaluation
 from tellapart.reports.command import command_line
 from tellapart.reports.files import report_outputs
 from tellapart.reports.layout import class_counts, layout_sentences
+from tellapart.teaching.marking import score_model
 
 
 def evaluate(

@@ -6,7 +6,7 @@ from functools import partial
 from numbers import Integral
 from pathlib import Path, PurePath
 
-from tellapart.api.steps import parse_crop, tell, working_on
+from tellapart.api.steps import working_on
 from tellapart.composition.cutting import TILE_MARK, png_tiles, tiff_tiles
 from tellapart.composition.tile_plan import Source, as_source, grouped, require_folder_names
 from tellapart.datasets.walking import walk
@@ -15,8 +15,9 @@ from tellapart.model.tiling import SMALLEST_TILE
 from tellapart.outputs import Output, make_folder
 from tellapart.parallel import in_parallel
 from tellapart.places import PathLike
-from tellapart.progress import OnProgress, counted, quiet
+from tellapart.progress import OnProgress, counted, quiet, tell
 from tellapart.records.composition import Tiling
+from tellapart.records.preparation import Crop
 from tellapart.records.skipped import Skipped
 from tellapart.reports.layout import layout_sentences
 
@@ -40,7 +41,7 @@ def tiles(
     """Cut labelled photos into whole tiles of `size` pixels, as class folders in `to` that `train` reads."""
     if not isinstance(size, Integral) or size < SMALLEST_TILE:
         raise OptionError(f"--size must be a whole number of {SMALLEST_TILE} or more, not {size!r}.")
-    folder, crop = Path(to).expanduser(), parse_crop(crop_top, crop_bottom, crop_left, crop_right)
+    folder, crop = Path(to).expanduser(), Crop.parse(crop_top, crop_bottom, crop_left, crop_right)
     if folder.resolve().is_relative_to(Path(data).expanduser().resolve()):
         raise OutputError(f"{to} is inside {data}, where it would pass for a class. Choose another folder.")
 

@@ -44,7 +44,8 @@ def draw_mosaic(by_class: Sequence[Sequence[Pixels]], chance: Generator) -> Mosa
     count = 1 + chance.choice(len(PIECES), p=PIECES)
     present = chance.permutation([label for label, photos in enumerate(by_class) if len(photos)])
     labels = np.resize(present[: chance.integers(min(2, count), count + 1)], count)
-    pieces = [_varied(by_class[label][chance.integers(len(by_class[label]))], chance) for label in labels]
+    piles = [by_class[label] for label in labels.tolist()]
+    pieces = [_varied(pile[int(chance.integers(len(pile)))], chance) for pile in piles]
 
     across = FEWEST_ACROSS * (MOST_ACROSS / FEWEST_ACROSS) ** chance.random() if count > 1 else 1.0
     height, width, _ = pieces[0].shape

@@ -46,9 +46,8 @@ def overlay(
     masks = [~np.isin(labels, present), *(labels == label for label in present)]
     # Enlarging each class's mask, and not the grid, rounds off the cells' corners.
     smooth = Image.Resampling.NEAREST if result.votes else Image.Resampling.BILINEAR
-    strongest = np.argmax(
-        [Image.fromarray(mask * np.uint8(255)).resize(size, smooth) for mask in masks], axis=0
-    )
+    enlarged = (Image.fromarray(mask * np.uint8(255)).resize(size, smooth) for mask in masks)
+    strongest = np.argmax([np.asarray(mask) for mask in enlarged], axis=0)
     for index, label in enumerate(present, start=1):
         paint.paste(layers[label], mask=Image.fromarray(strongest == index))
     return _with_legend(Image.blend(grey, paint, COLOUR_SHARE), colours, result, UNFAMILIAR in present)
