@@ -7,7 +7,6 @@ pile. After each batch the head is chosen, fitted and calibrated as `train` does
 import numpy as np
 from harness import parser, print_header, print_row, unpacked_sets
 
-from tellapart.api.backbones import examine_afresh
 from tellapart.api.steps import working_on
 from tellapart.grouping.folds import deal_folds
 from tellapart.learning.asking import asking_order
@@ -16,6 +15,7 @@ from tellapart.learning.validation import CrossValidation
 from tellapart.progress import quiet
 from tellapart.records.preparation import Crop
 from tellapart.records.recipe import Recipe
+from tellapart.teaching.backbones import examine_afresh
 
 FIRST_LABELS, BATCH = 3, 20
 SUGGESTED, RANDOM = (50, 100, 150, 200), (50, 100, 150, 200, 300)

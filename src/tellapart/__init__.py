@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from tellapart.model.model import load as load
     from tellapart.records.collection import Collection as Collection
     from tellapart.records.composition import Composition as Composition
+    from tellapart.records.network import Network as Network
     from tellapart.records.prediction import Explanation as Explanation
     from tellapart.records.prediction import Failure as Failure
     from tellapart.records.prediction import Prediction as Prediction
@@ -61,6 +62,7 @@ _HOMES = {
     "serve": "web.serving.starting",
     "suggest": "api.labelling",
     "Suggestion": "api.labelling",
+    "Network": "records.network",
     "load": "model.model",
     "Model": "model.model",
     "Explanation": "records.prediction",

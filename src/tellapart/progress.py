@@ -36,3 +36,8 @@ def counted(items: Iterable[T], step: str, total: int | None, on_progress: OnPro
     for done, item in enumerate(items, start=1):
         yield item
         on_progress(Progress(step, done, total))
+
+
+def tell(sentences: Iterable[str], on_progress: OnProgress) -> None:
+    for sentence in sentences:
+        on_progress(Note(sentence))

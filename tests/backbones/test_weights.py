@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 from drawn import tiny_backbone
 
-from tellapart.api.backbones import open_backbone
 from tellapart.backbones import weights
 from tellapart.errors import ModelError, OptionError
 from tellapart.networks import requirement
@@ -12,6 +11,7 @@ from tellapart.networks.gpus import check_device
 from tellapart.progress import quiet
 from tellapart.records.framing import Framing
 from tellapart.records.preparation import Crop
+from tellapart.teaching.backbones import open_backbone
 
 
 @pytest.fixture(autouse=True)

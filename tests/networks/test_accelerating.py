@@ -13,7 +13,6 @@ pytest.importorskip("torch")
 import torch
 
 import tellapart
-from tellapart.api import backbones
 from tellapart.backbones.agreement import disagreement
 from tellapart.datasets.reading import open_dataset
 from tellapart.errors import OptionError
@@ -22,6 +21,7 @@ from tellapart.networks.timm_dinov2 import Dinov2
 from tellapart.progress import Note, quiet
 from tellapart.records.framing import Framing
 from tellapart.records.preparation import Crop, Preparation
+from tellapart.teaching import backbones
 
 FRAMING = Framing(28, 42)
 

@@ -6,12 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tellapart.api.backbones import examine_afresh
-from tellapart.api.steps import (
-    tell,
-    working_on,
-    write_reports,
-)
+from tellapart.api.steps import working_on, write_reports
 from tellapart.auditing.findings import find_problems
 from tellapart.auditing.suspects import Opinions
 from tellapart.backbones.examining import Examined
@@ -23,13 +18,14 @@ from tellapart.grouping.roles import labels_of
 from tellapart.learning.lesson import second_opinions
 from tellapart.photos.ranges import range_notes
 from tellapart.places import PathLike
-from tellapart.progress import OnProgress, Progress, quiet
+from tellapart.progress import OnProgress, Progress, quiet, tell
 from tellapart.records.preparation import Crop
 from tellapart.records.recipe import Recipe
 from tellapart.records.results import Audit
 from tellapart.reports.command import command_line
 from tellapart.reports.files import report_outputs
 from tellapart.reports.layout import class_counts, layout_sentences
+from tellapart.teaching.backbones import examine_afresh
 
 
 def audit(

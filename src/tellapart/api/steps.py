@@ -1,6 +1,6 @@
 """Steps that several verbs share."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -12,20 +12,14 @@ from tellapart.backbones.examining import Examined
 from tellapart.datasets.dataset import Dataset
 from tellapart.datasets.reading import open_dataset
 from tellapart.datasets.tiles import with_tiles
-from tellapart.grouping.kinship import find_kinship
-from tellapart.grouping.linking import Groups
-from tellapart.grouping.roles import Roles, labels_of
 from tellapart.model.answers import Answers
 from tellapart.model.model import Model
 from tellapart.outputs import Output
 from tellapart.places import PathLike
-from tellapart.progress import Note, OnProgress, Progress, quiet
-from tellapart.records.preparation import Crop, Margin
+from tellapart.progress import OnProgress, Progress, quiet
 from tellapart.records.results import Audit, Evaluation, ScoredPhoto
-from tellapart.records.score import Score
 from tellapart.reports.gallery import Gallery
 from tellapart.reports.sheets import encoded, scored_lines
-from tellapart.scoring.score import score
 
 
 @contextmanager
@@ -50,23 +44,6 @@ def working_on(
     )
     with threadpool_limits(1, "blas"), opening as dataset:
         yield replace(with_tiles(dataset), renamed=dict(rename or {}))
-
-
-def tell(sentences: Iterable[str], on_progress: OnProgress) -> None:
-    for sentence in sentences:
-        on_progress(Note(sentence))
-
-
-def parse_crop(*top_bottom_left_right: str | int | None) -> Crop:
-    return Crop(*(Margin.parse(0 if side is None else side) for side in top_bottom_left_right))
-
-
-def score_model(model: Model, examined: Examined, roles: Roles, copies: Groups) -> tuple[Answers, Score]:
-    labels = labels_of(examined, roles.scoring, model.classes)
-    answers = model.answer_features(examined.features_of(roles.scoring))
-    return answers, score(
-        answers, labels, find_kinship(examined, roles.scoring, labels, copies).dependence, roles.on
-    )
 
 
 def scored_photos(examined: Examined, rows: NDArray[np.intp], answers: Answers) -> tuple[ScoredPhoto, ...]:

@@ -4,17 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from tellapart.api.backbones import examine_afresh
-from tellapart.api.frozen import teach_head
 from tellapart.api.recipes import chosen_network
-from tellapart.api.steps import (
-    score_model,
-    scored_photos,
-    tell,
-    working_on,
-    write_reports,
-)
-from tellapart.api.taught import Taught
+from tellapart.api.steps import scored_photos, working_on, write_reports
 from tellapart.auditing.findings import find_problems
 from tellapart.budgeting.clock import Clock, parse_time
 from tellapart.datasets.dataset import Dataset
@@ -28,7 +19,7 @@ from tellapart.model.saving import ModelOutput
 from tellapart.networks.requirement import require_torch
 from tellapart.outputs import Output
 from tellapart.places import PathLike
-from tellapart.progress import Note, OnProgress, quiet
+from tellapart.progress import Note, OnProgress, quiet, tell
 from tellapart.records.preparation import Crop
 from tellapart.records.recipe import Recipe
 from tellapart.records.results import Training
@@ -36,6 +27,10 @@ from tellapart.records.score import Score
 from tellapart.reports.command import command_line
 from tellapart.reports.files import report_outputs
 from tellapart.reports.layout import class_counts, layout_sentences
+from tellapart.teaching.backbones import examine_afresh
+from tellapart.teaching.frozen import teach_head
+from tellapart.teaching.marking import score_model
+from tellapart.teaching.taught import Taught
 from tellapart.wording import series
 
 
@@ -106,7 +101,7 @@ def train(
         )
     size = network.size if network else Recipe().size if size is None else size
     choices = Recipe(
-        "none" if network else backbone, size, sure, seed, clock and clock.budget, compose, network
+        "none" if network else backbone, size, sure, seed, clock.budget if clock else None, compose, network
     )
     crop = Crop.parse(crop_top, crop_bottom, crop_left, crop_right)
     with working_on(data, rename, group, image_column, label_column, checksum, on_progress) as whole:
@@ -146,7 +141,7 @@ def train_on(
         taught = teach_within(clock, dataset, recipe, crop, device, keep, on_progress)
     elif recipe.network:
         require_torch("--recipe")
-        from tellapart.api.scratch import teach_from_scratch
+        from tellapart.teaching.scratch import teach_from_scratch
 
         taught = teach_from_scratch(dataset, recipe, crop, device, on_progress)
     else:

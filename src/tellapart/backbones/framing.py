@@ -43,7 +43,7 @@ def view_weights(framing: Framing) -> NDArray[np.float32]:
     wholes = 1 + framing.mirrored
     tiles = framing.views - wholes
     weights = np.array([1 / wholes] * wholes + [1 / max(tiles, 1)] * tiles, np.float32)
-    return weights / (2 if tiles else 1)
+    return weights / np.float32(2 if tiles else 1)
 
 
 def _stretched(graph: Graph, photo: str, height: int, width: int) -> str:

@@ -124,8 +124,11 @@ class Looker:
             and pixels.nbytes < LARGEST_KEPT_BYTES
         ):
             self.decoded[item.photo.path] = pixels
-        pixel_hash = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()[:HASH_BYTES]
-        return pixels, appearance(pixels).tobytes() + pixel_hash
+        return pixels, appearance(pixels).tobytes() + pixel_hash(pixels)
+
+
+def pixel_hash(pixels: NDArray[np.uint8]) -> bytes:
+    return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()[:HASH_BYTES]
 
 
 def _unknown() -> NoReturn:

@@ -37,3 +37,8 @@ def side_by_side(several: Sequence[Examined], photos: Sequence[Photo]) -> Examin
         appearance=first.appearance[rows[0]],
         skipped=tuple(dict.fromkeys(skip for each in several for skip in each.skipped)),
     )
+
+
+def accounted_for(examined: Examined) -> set[str]:
+    """The paths of the photos that were read or skipped."""
+    return {photo.path for photo in examined.photos} | {skip.path for skip in examined.skipped}

@@ -8,11 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.api.scratch_roles import set_aside
-from tellapart.api.taught import Taught
 from tellapart.backbones.examining import Examined
 from tellapart.datasets.dataset import Photo
-from tellapart.grouping.folds import deal_folds
+from tellapart.grouping.folds import deal_folds, set_aside
 from tellapart.grouping.kinship import find_kinship
 from tellapart.grouping.roles import labels_of
 from tellapart.learning.calibration import best_sharpness, softmax
@@ -21,6 +19,7 @@ from tellapart.learning.selection import Selection, bounded_sample
 from tellapart.records.card import Head
 from tellapart.scoring.intervals import Dependence
 from tellapart.scoring.score import score
+from tellapart.teaching.taught import Taught
 
 # A gain must be this many standard errors. More would pass over real gains on a few hundred photos.
 CLEAR = 1.0
@@ -83,7 +82,7 @@ class Judge:
         self._present, self._labels = np.unique(labels[chosen], return_inverse=True)
         self._dependence, self._seed = dependence[chosen], seed
         self._folds = deal_folds(self._labels, self._dependence.clusters, seed)
-        self.can_tell = len(chosen) >= FEWEST_TO_CHOOSE and np.median(np.bincount(self._labels)) >= 2
+        self.can_tell = len(chosen) >= FEWEST_TO_CHOOSE and bool(np.median(np.bincount(self._labels)) >= 2)
         self.can_tell &= len(chosen) < len(rows) or first.roles.on != "cross-validation"
 
     def cross_validated(self, features: Features) -> tuple[Head, Marks]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tellapart.api.taught import Taught
 from tellapart.backbones.weights import Weights, load_weights
 from tellapart.budgeting.designs import Design
 from tellapart.budgeting.forecast import Forecast
@@ -11,6 +10,7 @@ from tellapart.budgeting.search import Search
 from tellapart.budgeting.tuning import Tuning
 from tellapart.networks.tuning import affordable_blocks
 from tellapart.progress import OnProgress, quiet
+from tellapart.teaching.taught import Taught
 from tellapart.wording import percent
 
 # Where all blocks can be tuned, the last ones get this share of the time first.

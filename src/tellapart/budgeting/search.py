@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tellapart.api.taught import Taught
 from tellapart.backbones.weights import is_dinov2
 from tellapart.budgeting.designs import Design, Move, Shape, moves_from
 from tellapart.budgeting.forecast import Forecast
@@ -13,6 +12,7 @@ from tellapart.errors import DownloadError, OptionError
 from tellapart.learning.discriminant import Features
 from tellapart.progress import Note, OnProgress
 from tellapart.records.card import Head, Step
+from tellapart.teaching.taught import Taught
 from tellapart.wording import amount, duration, percent
 
 # A head's loss falls about as this power of the number of photos, which a slower design has to make up for.

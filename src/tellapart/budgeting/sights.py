@@ -4,11 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from tellapart.api.backbones import examine_with, open_backbone
 from tellapart.backbones.backbone import Backbone
 from tellapart.backbones.dinov2 import assemble_together
 from tellapart.backbones.examining import Examined
-from tellapart.backbones.rows import side_by_side, stacked
+from tellapart.backbones.rows import accounted_for, side_by_side, stacked
 from tellapart.backbones.weights import load_weights, published_name
 from tellapart.budgeting.costs import Costs
 from tellapart.budgeting.designs import Design
@@ -23,6 +22,7 @@ from tellapart.progress import Note, OnProgress, Progress, quiet
 from tellapart.records.framing import Framing
 from tellapart.records.preparation import Preparation
 from tellapart.records.skipped import NOT_REACHED
+from tellapart.teaching.backbones import examine_with, open_backbone
 
 # A pass this much quicker than its forecast came from the cache, and says nothing about the pace.
 FROM_CACHE = 0.5
@@ -114,9 +114,7 @@ class Sights:
 
     def _unseen(self, name: str, framing: Framing, photos: Sequence[Photo]) -> list[Photo]:
         sight = self._sights.get((name, framing))
-        known = (
-            {each.path for each in (*sight.seen.photos, *sight.seen.skipped)} if sight and sight.seen else ()
-        )
+        known = accounted_for(sight.seen) if sight and sight.seen else ()
         return [photo for photo in photos if photo.path not in known]
 
     def _look(self, name: str, framing: Framing, photos: Sequence[Photo], step: str, end: float) -> None:

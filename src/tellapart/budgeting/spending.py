@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from tellapart.api.frozen import teach_head
-from tellapart.api.steps import tell
-from tellapart.api.taught import Taught
+from tellapart.backbones.rows import accounted_for
 from tellapart.backbones.weights import is_dinov2
 from tellapart.budgeting.agenda import Agenda
 from tellapart.budgeting.clock import Clock
@@ -18,11 +16,13 @@ from tellapart.datasets.dataset import Dataset, Photo
 from tellapart.errors import TellapartError
 from tellapart.grouping.roles import learnable_classes
 from tellapart.networks.requirement import INSTALL, has_torch
-from tellapart.progress import Note, OnProgress, Progress
+from tellapart.progress import Note, OnProgress, Progress, tell
 from tellapart.records.framing import Framing
 from tellapart.records.preparation import Crop, Preparation
 from tellapart.records.recipe import Recipe
 from tellapart.records.skipped import NOT_REACHED, Skipped
+from tellapart.teaching.frozen import teach_head
+from tellapart.teaching.taught import Taught
 from tellapart.wording import amount
 
 # After Ctrl-C, the best design looks at scoring photos for this long.
@@ -134,7 +134,7 @@ class _Spending:
     def _teach(self, design: Design, photos: Sequence[Photo], recipe: Recipe) -> Taught:
         wanted = set(photos)
         examined = self._sights.examined(design, [photo for photo in self._dataset.photos if photo in wanted])
-        accounted = {each.path for each in (*examined.photos, *examined.skipped)}
+        accounted = accounted_for(examined)
         unreached = (
             Skipped(photo.path, NOT_REACHED) for photo in self._dataset.photos if photo.path not in accounted
         )

@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.api.backbones import examine_with, open_backbone
-from tellapart.api.scratch_roles import set_aside
-from tellapart.api.taught import Taught
 from tellapart.backbones.framing import stretcher
 from tellapart.backbones.weights import Weights
 from tellapart.budgeting.judging import Marks
 from tellapart.errors import ModelError
+from tellapart.grouping.folds import set_aside
 from tellapart.grouping.kinship import find_kinship
 from tellapart.grouping.recognition import hashes_to_keep
 from tellapart.grouping.roles import labels_of
@@ -24,6 +22,8 @@ from tellapart.photos.decoding import decode
 from tellapart.progress import OnProgress, counted
 from tellapart.records.card import Head
 from tellapart.records.framing import Framing
+from tellapart.teaching.backbones import examine_with, open_backbone
+from tellapart.teaching.taught import Taught
 
 VALIDATING, MOST_VALIDATING = 0.2, 2000
 ENOUGH_TO_SCORE = 2000

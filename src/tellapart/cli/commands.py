@@ -55,9 +55,10 @@ def info(model: str, history: bool, json: bool) -> int:
 def cache(clear: bool, json: bool) -> int:
     state = tellapart.cache(clear=clear)
     lines = [
-        f"Folder:    {state.folder}",
-        f"Features:  {state.feature_bytes / 1e6:,.1f} MB of {state.feature_limit_bytes / 1e6:,.0f} MB",
-        f"Data sets: {state.download_bytes / 1e6:,.1f} MB",
+        f"Folder:     {state.folder}",
+        f"Features:   {state.feature_bytes / 1e6:,.1f} MB of {state.feature_limit_bytes / 1e6:,.0f} MB",
+        f"Data sets:  {state.download_bytes / 1e6:,.1f} MB",
+        f"Unfinished: {state.checkpoint_bytes / 1e6:,.1f} MB",
     ]
     show([as_json(state)] if json else lines)
     return 0

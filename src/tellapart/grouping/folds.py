@@ -1,4 +1,6 @@
-"""Deals groups of photos into folds, so that each fold has its share of every class."""
+"""Deals groups of photos into folds or sets some aside, so that each part has its share of every class."""
+
+from collections import Counter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,26 @@ def deal_folds(labels: NDArray[np.intp], groups: Groups, seed: int) -> NDArray[n
         np.add.at(dealt[fold], own, 1)
         fold_sizes[fold] += len(rows)
     return folds
+
+
+def set_aside(labels: NDArray[np.intp], clusters: Groups, share: float, seed: int) -> NDArray[np.bool_]:
+    """About `share` of each class, in whole clusters. A class gives at least one if it can keep another."""
+    members = rows_by_value(clusters)
+    shuffled = [members[index] for index in np.random.default_rng(seed).permutation(len(members))]
+    sizes, aside = Counter(labels.tolist()), np.zeros(len(labels), np.bool_)
+    taken: Counter[int] = Counter()
+    for is_last_resort in (False, True):
+        for rows in sorted(shuffled, key=len) if is_last_resort else shuffled:
+            own = Counter(labels[rows].tolist())
+            is_wanted = (
+                not all(taken[label] for label in own)
+                if is_last_resort
+                else all(taken[label] + count / 2 <= share * sizes[label] for label, count in own.items())
+            )
+            if is_wanted and all(taken[label] + count < sizes[label] for label, count in own.items()):
+                aside[rows] = True
+                taken += own
+    return aside
 
 
 def _fold_count(labels: NDArray[np.intp], groups: Groups) -> int:

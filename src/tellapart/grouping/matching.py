@@ -7,6 +7,7 @@ from tellapart.grouping.alignment import refine, search
 from tellapart.grouping.batches import in_batches
 from tellapart.grouping.mismatch import Looks, Mismatch, measure
 from tellapart.grouping.resampling import Floats, smoothed
+from tellapart.parallel import in_parallel
 from tellapart.photos.appearance import SKETCH
 
 Pairs = NDArray[np.intp]
@@ -24,7 +25,7 @@ ROUGH = np.dtype([("pair", np.intp, 2), ("mirrored", np.bool_), ("windows", np.f
 
 def confirmed(pairs: Pairs, looks: Looks, outlines: Floats, lossy: Flags) -> Pairs:
     """The pairs that are copies. `lossy` marks the photos whose format discards detail."""
-    found = [_roughly_alike(batch, outlines) for batch in in_batches(pairs, PAIRS_AT_ONCE)]
+    found = in_parallel(lambda batch: _roughly_alike(batch, outlines), in_batches(pairs, PAIRS_AT_ONCE))
     rough = np.concatenate([np.empty(0, ROUGH), *found])
     kept = [_alike_in_detail(batch, looks, lossy) for batch in in_batches(rough, PAIRS_AT_ONCE)]
     return np.concatenate([pairs[:0], *kept])

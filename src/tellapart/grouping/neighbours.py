@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tellapart.backbones.examining import Examined
 from tellapart.grouping.batches import in_batches
 from tellapart.grouping.resampling import Floats
+from tellapart.parallel import in_parallel
 
 Rows = NDArray[np.intp]
 
@@ -18,6 +19,8 @@ NEIGHBOURS = 3
 CONTENT_WIDTH, LAYOUT_WIDTH = 128, 64
 SAMPLE = 2000
 ROWS_AT_ONCE = 256
+# Each holds a kilobyte for every photo.
+BLOCKS_AT_ONCE = 4
 
 
 def signatures(examined: Examined, rows: Rows) -> Floats:
@@ -37,14 +40,21 @@ def signatures(examined: Examined, rows: Rows) -> Floats:
 
 def nearest_pairs(vectors: Floats, asking: Rows, among: Rows) -> Rows:
     """Each of `asking` paired with its nearest few of `among`, which includes it: (pairs, 2), none twice."""
-    others, pairs = vectors[among], [np.empty((0, 2), np.intp)]
-    for block in in_batches(asking, ROWS_AT_ONCE):
-        likeness, each = vectors[block] @ others.T, np.arange(len(block))
+    others = vectors[among]
+
+    def pairs_of(block: Rows) -> Rows:
+        likeness, each, pairs = vectors[block] @ others.T, np.arange(len(block)), [np.empty((0, 2), np.intp)]
         likeness[each, np.searchsorted(among, block)] = -np.inf
         for _ in range(min(NEIGHBOURS, len(among) - 1)):
             nearest = likeness.argmax(axis=1)
             likeness[each, nearest] = -np.inf
             pairs.append(np.column_stack([block, among[nearest]]))
+        return np.concatenate(pairs)
+
+    pairs = [
+        np.empty((0, 2), np.intp),
+        *in_parallel(pairs_of, in_batches(asking, ROWS_AT_ONCE), BLOCKS_AT_ONCE),
+    ]
     return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
 
 

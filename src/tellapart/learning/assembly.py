@@ -8,11 +8,12 @@ from tellapart.backbones.backbone import Backbone
 from tellapart.learning.discriminant import Linear
 from tellapart.learning.familiarity import Familiarity
 from tellapart.learning.lesson import Lesson
+from tellapart.learning.validated import Validated
 from tellapart.model.graph import Graph, ints
 from tellapart.model.tensors import EVIDENCE, FEATURES, PROBABILITIES, STRANGENESS
 
 
-def finished_graph(backbone: Backbone, lesson: Lesson) -> bytes:
+def finished_graph(backbone: Backbone, lesson: Lesson | Validated) -> bytes:
     graph, head = backbone.graph.branch(), lesson.linear
     add_answers(graph, head, lesson.doubt, lesson.familiarity)
     graph.output(EVIDENCE, _evidence(graph, backbone, head), np.float32, [len(head.bias), *backbone.grid])

@@ -19,7 +19,7 @@ Labels = NDArray[np.intp]
 Floats = NDArray[np.floating[Any]]
 
 # Each tap's share of the variance: the class token and the mean patch token, from the earliest block.
-MIXES = {
+MIXES: dict[str, list[list[float]]] = {
     "mostly late blocks": [[0.1, 0.1], [0.25, 0.25], [0.5, 0.5], [1, 0.5]],
     "last class token": [[0, 0], [0, 0], [0, 0], [1, 0]],
     "all blocks": [[1, 1], [1, 1], [1, 1], [1, 1]],

@@ -51,8 +51,14 @@ def fit_familiarity(features: Features, labels: Labels, folds: Labels) -> tuple[
     distances = np.empty(len(labels), np.float32)
     for held, familiarity in zip(parts, partial, strict=True):
         distances[held] = familiarity.strangeness(features[held])
-    limit = _limit(np.maximum(distances, 1e-6))
+    limit = _limit(distances)
     return replace(whole, limit=limit), distances / limit
+
+
+def validated_familiarity(features: Features, labels: Labels, held_out: Features) -> Familiarity:
+    """For a network that has learned from `features`, so that only `held_out` ones can set the limit."""
+    usual = _fit(features[_spread_over_classes(labels)])
+    return replace(usual, limit=_limit(usual.strangeness(held_out)))
 
 
 def _class_tokens(features: Features) -> Floats:
@@ -84,6 +90,7 @@ def _fit(features: Features) -> Familiarity:
 
 def _limit(distances: Floats) -> float:
     """The percentile, or with too few photos to show it, what a log-normal spread predicts for it."""
+    distances = np.maximum(distances, 1e-6)
     count, logs = len(distances), np.log(distances)
     if count * (1 - FAMILIAR_SHARE) >= 2:
         return float(np.quantile(distances, FAMILIAR_SHARE, method="higher"))

@@ -1,12 +1,12 @@
 """Makes a head that gradients trained trustworthy, from validation photos that it never learned from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from tellapart.learning.calibration import calibrate
 from tellapart.learning.discriminant import Features, Floats, Labels, Linear
-from tellapart.learning.familiarity import Familiarity, _fit, _limit, _spread_over_classes
+from tellapart.learning.familiarity import Familiarity, validated_familiarity
 from tellapart.learning.trust import fit_trust
 from tellapart.records.card import Trust
 from tellapart.scoring.intervals import Dependence
@@ -39,11 +39,10 @@ def validated(
     # Equal class sizes ask for no lift: a head trained by gradients has learned its own biases.
     calibration = calibrate(logits, labels, np.ones(len(head.bias), np.intp))
     probabilities = calibration.probabilities(logits)
-    usual = _fit(training_features[_spread_over_classes(training_labels)])
     return Validated(
         calibration.folded_into(head),
         calibration.doubt,
-        replace(usual, limit=_limit(np.maximum(usual.strangeness(features), 1e-6))),
+        validated_familiarity(training_features, training_labels, features),
         fit_trust(probabilities, labels, dependence, sure),
         probabilities,
     )

@@ -8,12 +8,9 @@ from numpy.typing import NDArray
 from torch import nn
 
 from tellapart.backbones.batching import AcceleratorError
-from tellapart.backbones.framing import framed_photo, view_weights
-from tellapart.model.graph import Graph
-from tellapart.model.runtime import Runtime
+from tellapart.backbones.framing import stretcher, view_weights
 from tellapart.networks.devices import Device, OutOfMemoryError, explaining_memory
 from tellapart.records.framing import Framing
-from tellapart.records.preparation import Crop
 from tellapart.wording import shortened
 
 PIXELS_AT_ONCE = 64 * 224 * 224
@@ -30,14 +27,11 @@ class TorchAccelerator:
         self.name = str(self._device)
         self.batch = max(1, PIXELS_AT_ONCE // (framing.views * framing.height * framing.width))
         self._shares = view_weights(framing)
-        graph = Graph()
-        shape = [framing.views, framing.height, framing.width, 3]
-        self._framed = graph.output("framed", framed_photo(graph, Crop(), framing), np.uint8, shape)
-        self._framer = Runtime(graph.serialised())
+        self._stretch = stretcher(framing)
 
     def frame(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """By the graph's own operators, so that both see the same pixels."""
-        return self._framer.look_at(pixels, self._framed)[0]
+        return self._stretch(pixels)
 
     def features(self, framed: Sequence[NDArray[np.uint8]]) -> NDArray[np.float16]:
         try:

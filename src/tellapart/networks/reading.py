@@ -1,6 +1,5 @@
 """Decodes each photo once, for training and for the audit, without any network's weights."""
 
-import hashlib
 import io
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -11,12 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellapart.backbones.examining import Examined
-from tellapart.backbones.framing import framed_photo
-from tellapart.backbones.looking import HASH_BYTES
+from tellapart.backbones.framing import stretcher
+from tellapart.backbones.looking import pixel_hash
 from tellapart.datasets.dataset import Photo
 from tellapart.errors import OutputError, PhotoError
-from tellapart.model.graph import Graph
-from tellapart.model.runtime import Runtime
 from tellapart.networks.statistics import picture_statistics
 from tellapart.parallel import in_parallel
 from tellapart.photos.appearance import APPEARANCE, appearance
@@ -59,12 +56,12 @@ def read_photos(
     inspected = each("Checking files", lambda photo: inspect(photo.read(), crop), photos)
     checked = [(photos[index], facts) for index, facts in inspected]
     value_range = fit_range([facts for photo, facts in checked if photo.split == "train"])
-    preparation, stretcher = Preparation(size, crop, value_range), _stretcher(size)
+    preparation, stretch = Preparation(size, crop, value_range), stretcher(Framing(size, size))
 
     def look(photo: Photo) -> tuple[NDArray[np.uint8], NDArray[np.void], bytes]:
         pixels = decode(photo.read(), preparation)
-        digest = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()[:HASH_BYTES]
-        return stretcher(pixels), appearance(pixels), digest
+        stretched = pixels if pixels.shape[:2] == (size, size) else stretch(pixels)
+        return stretched, appearance(pixels), pixel_hash(pixels)
 
     kept: list[tuple[Photo, PhotoFacts]] = []
     hashes, looks = [], np.empty(len(checked), APPEARANCE)
@@ -91,13 +88,6 @@ def _are_tiny(photos: Sequence[Photo]) -> bool:
         return all(len(photo.read()) < TINY_BYTES for photo in photos[:: len(photos) // 20 + 1])
     except PhotoError:
         return False
-
-
-def _stretcher(size: int) -> Callable[[NDArray[np.uint8]], NDArray[np.uint8]]:
-    graph = Graph()
-    graph.output("views", framed_photo(graph, Crop(), Framing(size, size)), np.uint8, [1, size, size, 3])
-    runtime = Runtime(graph.serialised())
-    return lambda pixels: pixels if pixels.shape[:2] == (size, size) else runtime.look_at(pixels, "views")[0]
 
 
 @contextmanager

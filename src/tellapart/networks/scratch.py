@@ -21,7 +21,7 @@ from tellapart.networks.feeding import Labelled, training_batches, validation_ba
 from tellapart.networks.loop import Course, Fitted, fit, seeded
 from tellapart.networks.optimisers import optimisers_for
 from tellapart.networks.planning import steps_in_epoch
-from tellapart.places import cache_folder
+from tellapart.places import checkpoint_files, checkpoint_folder
 from tellapart.progress import OnProgress
 from tellapart.records.network import Network
 from tellapart.version import VERSION
@@ -43,9 +43,9 @@ def checkpoint_for(
     """`data` stands for the photos, their classes and their roles. Clears away abandoned checkpoints."""
     settings = msgspec.json.encode([VERSION, str(torch.__version__), str(device), network, seed])
     name = hashlib.sha256(settings + data).hexdigest()[:32]
-    folder = cache_folder() / "checkpoints"
+    folder = checkpoint_folder()
     with suppress(OSError):
-        for file in folder.glob("tellapart-*"):
+        for file in checkpoint_files():
             if time.time() - file.stat().st_mtime > CHECKPOINT_SECONDS:
                 file.unlink()
     return Checkpoint(folder / f"tellapart-{name}.safetensors", on_progress)

@@ -68,6 +68,6 @@ def kept_box(stored: tuple[int, int], orientation: int, crop: Crop) -> Box:
     if box.shorter_side < 1:
         raise PhotoError(
             f"The crop ({crop}) leaves nothing of this photo of {width} x {height} pixels. "
-            "Use the full-size photo, or train with a smaller crop."
+            "Use the full-size photo, or use a smaller crop."
         )
     return box

@@ -86,3 +86,4 @@ class CacheState:
     feature_bytes: int
     feature_limit_bytes: int
     download_bytes: int
+    checkpoint_bytes: int

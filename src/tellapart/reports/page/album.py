@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain, product
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from tellapart.parallel import in_parallel
@@ -95,7 +96,11 @@ def _square(pictures: Pictures, path: str) -> Html | None:
 
 def _thumbnail(pictures: Pictures, path: str) -> Html | None:
     pixels = pictures.pixels(path)
-    return None if pixels is None else _data_url(_within(Image.fromarray(pixels), THUMBNAIL_SIDE))
+    return None if pixels is None else thumbnail(pixels)
+
+
+def thumbnail(pixels: NDArray[np.uint8]) -> Html:
+    return _data_url(_within(Image.fromarray(pixels), THUMBNAIL_SIDE))
 
 
 def _mistake(pictures: Pictures, photo: ScoredPhoto) -> Mistake:

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from tellapart.reports.page.album import THUMBNAIL_SIDE, _data_url, _within
+from tellapart.reports.page.album import thumbnail
 from tellapart.reports.page.markup import Content, Html, note, tag
 
 
@@ -31,5 +30,5 @@ def augmentation_section(augmented: Sequence[Sequence[NDArray[np.uint8]]]) -> It
 
 
 def _figure(pixels: NDArray[np.uint8], caption: str) -> Html:
-    source = _data_url(_within(Image.fromarray(pixels), THUMBNAIL_SIDE))
+    source = thumbnail(pixels)
     return tag("figure", tag("img", src=source, alt=f"{caption} training photo"), tag("figcaption", caption))

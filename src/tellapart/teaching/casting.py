@@ -1,6 +1,5 @@
 """Gives each photo one job when a network trains from scratch: to teach, to choose the epoch, or to score."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +8,9 @@ from numpy.typing import NDArray
 from tellapart.backbones.examining import Examined
 from tellapart.datasets.dataset import Dataset, Photo
 from tellapart.errors import DataError
+from tellapart.grouping.folds import set_aside
 from tellapart.grouping.kinship import find_kinship
-from tellapart.grouping.linking import Groups, rows_by_value
+from tellapart.grouping.linking import Groups
 from tellapart.grouping.roles import Roles, assign_roles, labels_of, scoring_split
 from tellapart.records.score import ScoredOn
 from tellapart.records.skipped import Skipped
@@ -84,26 +84,6 @@ def cast_photos(dataset: Dataset, examined: Examined, copies: Groups, share: flo
     )
     on: ScoredOn = "test" if roles.on == "test" else "validation"
     return Casting(Roles(roles.classes, learning, scoring, on, left_out, tuple(notes)), choosing, unverified)
-
-
-def set_aside(labels: Rows, clusters: Groups, share: float, seed: int) -> NDArray[np.bool_]:
-    """About `share` of each class, in whole clusters. A class gives at least one if it can keep another."""
-    members = rows_by_value(clusters)
-    shuffled = [members[index] for index in np.random.default_rng(seed).permutation(len(members))]
-    sizes, aside = Counter(labels.tolist()), np.zeros(len(labels), np.bool_)
-    taken: Counter[int] = Counter()
-    for is_last_resort in (False, True):
-        for rows in sorted(shuffled, key=len) if is_last_resort else shuffled:
-            own = Counter(labels[rows].tolist())
-            is_wanted = (
-                not all(taken[label] for label in own)
-                if is_last_resort
-                else all(taken[label] + count / 2 <= share * sizes[label] for label, count in own.items())
-            )
-            if is_wanted and all(taken[label] + count < sizes[label] for label, count in own.items()):
-                aside[rows] = True
-                taken += own
-    return aside
 
 
 class _Dealer:

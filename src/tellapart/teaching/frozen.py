@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from tellapart.api.steps import tell
-from tellapart.api.taught import Taught, new_card
 from tellapart.auditing.suspects import Opinions
 from tellapart.backbones.backbone import Backbone
 from tellapart.backbones.examining import Examined
@@ -14,9 +12,10 @@ from tellapart.grouping.roles import assign_roles, labels_of
 from tellapart.learning.assembly import finished_graph
 from tellapart.learning.lesson import learn
 from tellapart.photos.ranges import range_notes
-from tellapart.progress import OnProgress, Progress
+from tellapart.progress import OnProgress, Progress, tell
 from tellapart.records.recipe import Recipe
 from tellapart.scoring.score import score
+from tellapart.teaching.taught import Taught, new_card
 
 
 def teach_head(

@@ -5,9 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tellapart.api.scratch_roles import Casting, cast_photos
-from tellapart.api.steps import score_model, tell
-from tellapart.api.taught import Taught, new_card
 from tellapart.auditing.suspects import Opinions
 from tellapart.backbones.examining import Examined
 from tellapart.datasets.dataset import Dataset
@@ -32,10 +29,13 @@ from tellapart.networks.reading import read_photos
 from tellapart.networks.scratch import LESS_MEMORY, checkpoint_for, previews, require_agreement, train_cnn
 from tellapart.parallel import in_parallel
 from tellapart.photos.ranges import range_notes
-from tellapart.progress import OnProgress, Progress, counted
+from tellapart.progress import OnProgress, Progress, counted, tell
 from tellapart.records.network import Network
 from tellapart.records.preparation import Crop
 from tellapart.records.recipe import Recipe
+from tellapart.teaching.casting import Casting, cast_photos
+from tellapart.teaching.marking import score_model
+from tellapart.teaching.taught import Taught, new_card
 from tellapart.wording import amount
 
 LICENCE = "none: no pretrained weights were used"
