@@ -9,9 +9,10 @@ from drawn import tiny_backbone
 from PIL import Image
 
 import tellapart
-from tellapart.budgeting import clock, designs, search, sights, spending
+from tellapart.budgeting import agenda, clock, designs, search, sights, spending
 from tellapart.errors import DownloadError, OptionError
 from tellapart.progress import Note, Progress
+from tellapart.records.framing import Framing
 from tellapart.records.skipped import NOT_REACHED
 
 SIDE = 112
@@ -127,6 +128,56 @@ def test_ctrl_c_finishes_with_the_best_so_far_and_spares_the_earlier_model(here,
     assert not (here / "weaves.so-far.onnx").exists()
 
 
+@pytest.mark.parametrize("moment", ["in validation.", "Learning"])
+def test_ctrl_c_outside_the_search_still_saves_the_model_that_the_steps_name(
+    here, weaves, tiny, no_torch, moment
+):
+    said = []
+
+    def interrupt(event):
+        said.append(event.step if isinstance(event, Progress) else event.text)
+        is_under_way = any("A usable model" in each for each in said)
+        if is_under_way and said[-1].endswith(moment) and "stop" not in said:
+            said.append("stop")
+            raise KeyboardInterrupt
+
+    result = tellapart.train(weaves, time="5m", on_progress=interrupt, **tiny)
+    assert spending.STOPPED in result.notes
+    assert [step for step in result.card.steps if step.kept][-1].tried.endswith(str(result.card.framing))
+    assert (result.card.framing.tiles > 1) == (moment == "Learning")
+
+
+def test_copies_of_photos_that_chose_are_not_scored(here, tiny, no_torch, monkeypatch):
+    for photo in list(draw_weaves(here / "twice", range(40)).glob("*/*")):
+        photo.with_suffix(".copy.png").write_bytes(photo.read_bytes())
+    monkeypatch.setattr(agenda, "SEEN_WHOLE", 60)
+    monkeypatch.setattr(agenda, "ENOUGH_TO_CHOOSE", 60)
+    result = tellapart.train("twice", time="5m", **tiny)
+    scored = {photo.path for photo in result.scored}
+    originals = {path.replace(".copy", "") for path in scored}
+    assert result.used == 160 > len(scored) == 2 * len(originals)
+
+
+def test_a_backbone_that_the_user_chose_is_never_swapped(here, weaves, tiny, no_torch, monkeypatch):
+    monkeypatch.setattr(designs, "LADDER", ("dinov2-small", tiny["backbone"], tiny_backbone(here / "other")))
+    monkeypatch.setattr(search.Marks, "leave_nothing_to_gain", False)
+    steps = tellapart.train(weaves, time="1h", **tiny).card.steps
+    assert len(steps) > 2 and not any("other" in step.tried for step in steps)
+
+
+def test_a_step_whose_time_ends_before_its_first_photo_is_given_up(here, weaves, tiny, no_torch, monkeypatch):
+    real = sights.Sights.look
+
+    def look(self, design, photos, step, seconds):
+        real(self, design, photos, step, -1 if step.startswith("Trying") else seconds)
+
+    pair = designs.Design((tiny["backbone"], tiny_backbone(here / "other")), Framing(42, 42))
+    monkeypatch.setattr(search, "moves_from", lambda *_, **__: [designs.Move("a pair", (pair,))])
+    monkeypatch.setattr(sights.Sights, "look", look)
+    result = tellapart.train(weaves, time="5m", **tiny)
+    assert len(result.card.steps) == 1 and any("took too long" in note for note in result.notes)
+
+
 @pytest.fixture
 def slow_machine(monkeypatch):
     """Time passes only as photos are looked at, a second each."""
@@ -213,6 +264,18 @@ def test_a_tuned_model_is_scored_on_photos_that_it_never_met(here, weaves, tiny,
     assert "all blocks tuned" in result.card.recipe.backbone and result.card.history
     assert (result.score.on, result.score.n) == ("validation" if split else "test", 30)
     assert tellapart.evaluate(result.model, weaves / split).score.loss == result.score.loss
+
+
+def test_a_class_of_one_specimen_stays_unverified_when_tuned(here, tiny, monkeypatch):
+    pytest.importorskip("timm")
+    for photo in list(draw_weaves(here / "lone", range(60)).glob("*/*")):
+        specimen = "one" if photo.parent.name == "plain" else photo.stem
+        photo.rename(photo.with_name(f"{specimen}_{photo.name}"))
+    monkeypatch.setattr("tellapart.networks.tuning.MOST_EPOCHS", 1)
+    monkeypatch.setattr(search, "moves_from", lambda *_, **__: iter(()))
+    monkeypatch.setattr(search.Marks, "beat", lambda *_: True)
+    result = tellapart.train("lone", time="20m", group="{group}_*", **tiny)
+    assert "tuned" in result.card.recipe.backbone and result.score.unverified == ("plain",)
 
 
 def test_the_plain_steps_never_load_torch(run, weaves, tiny):

@@ -177,9 +177,10 @@ def train_on(
 
 def _scored(taught: Taught, name: str) -> tuple[Model, Answers, Score]:
     model = Model(with_card(taught.graph, taught.card), name)
-    return model, *(
-        taught.cross_validated or score_model(model, taught.examined, taught.roles, taught.copies)
+    answers, outcome = taught.cross_validated or score_model(
+        model, taught.examined, taught.roles, taught.copies
     )
+    return model, answers, replace(outcome, unverified=taught.unverified)
 
 
 def _keep_so_far(interim: Output, on_progress: OnProgress, taught: Taught) -> None:

@@ -13,6 +13,7 @@ from tellapart.records.recipe import LARGEST_SIZE
 
 # Each joins those before it. Together they beat the largest alone, and their features are known already.
 LADDER = ("dinov2-small", "dinov2-base", "dinov2-large")
+LARGER_BACKBONE = "a larger backbone"
 PATCH = 14
 MORE_PIXELS = 1.5
 # A photo's own pixels are the limit of detail, but finer patches still help somewhat beyond it.
@@ -59,6 +60,11 @@ class Shape:
         return math.sqrt(self.height * self.width / (framing.height * framing.width)) / framing.tiles
 
 
+def ruled_out(first: Design) -> set[str]:
+    """The directions that are never tried. A backbone that the user chose stays."""
+    return set() if first.names == LADDER[:1] else {LARGER_BACKBONE}
+
+
 def moves_from(design: Design, shape: Shape, *, with_views: bool) -> Iterator[Move]:
     """The likeliest to pay for its time comes first. Only a DINOv2 takes several views."""
     framing, spare = design.framing, shape.spare_detail(design.framing)
@@ -99,4 +105,4 @@ def _with_larger_backbone(design: Design, shape: Shape) -> Iterator[Move]:
         if max(shape.height, shape.width) <= side < min(framing.height, framing.width)
     ]
     teams = (*design.names, larger), (larger,)
-    yield Move("a larger backbone", tuple(Design(team, each) for each in framings for team in teams))
+    yield Move(LARGER_BACKBONE, tuple(Design(team, each) for each in framings for team in teams))

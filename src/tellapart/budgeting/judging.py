@@ -112,11 +112,13 @@ class Judge:
 
 
 def without_choosers(taught: Taught, choosers: Collection[Photo]) -> Taught:
-    """Photos that have had a say in the steps cannot give a cross-validated score."""
-    if not taught.cross_validated or not choosers:
+    """Photos that have had a say in the steps cannot give a cross-validated score, nor can their copies."""
+    if not taught.cross_validated:
         return taught
     (answers, whole), examined, roles = taught.cross_validated, taught.examined, taught.roles
-    free = np.array([examined.photos[row] not in choosers for row in roles.scoring])
+    chose = set(choosers)
+    had_a_say = taught.copies[[photo in chose for photo in examined.photos]]
+    free = ~np.isin(taught.copies[roles.scoring], had_a_say)
     labels = labels_of(examined, roles.scoring, roles.classes)
     dependence = find_kinship(examined, roles.scoring, labels, taught.copies).dependence[free]
     answers = replace(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tellapart.backbones.weights import is_dinov2
-from tellapart.budgeting.designs import Design, Move, Shape, moves_from
+from tellapart.budgeting.designs import Design, Move, Shape, moves_from, ruled_out
 from tellapart.budgeting.forecast import Forecast
 from tellapart.budgeting.judging import Judge, Marks
 from tellapart.budgeting.sights import OutOfTimeError
@@ -25,9 +25,9 @@ class Search:
     """It can be interrupted at any moment: `best` has always seen the first `photos` training photos."""
 
     def __init__(self, forecast: Forecast, judge: Judge, shape: Shape, on_progress: OnProgress) -> None:
-        self._forecast, self._judge, self._shape, self._on_progress = forecast, judge, shape, on_progress
+        self._forecast, self.judge, self._shape, self._on_progress = forecast, judge, shape, on_progress
         self._clock, self._sights = forecast.clock, forecast.sights
-        self._closed: set[str] = set()
+        self._closed = ruled_out(self._sights.first)
         self.best, self.photos = self._sights.first, forecast.first
         self._head, self.marks = judge.cross_validated(self._features(self.best))
         self._last_growth: float | None = None
@@ -68,9 +68,9 @@ class Search:
             if is_last:
                 self._last_growth = self._clock.spent - since
                 return
-            choosers = set(self._judge.choosers)
+            choosers = set(self.judge.choosers)
             others = self._sights.examined(self.best, [photo for photo in photos if photo not in choosers])
-            marks = self._judge.held_out(self._features(self.best), others, self._head)
+            marks = self.judge.held_out(self._features(self.best), others, self._head)
             self.record(f"learning from {amount(wanted, 'photo')}", marks, True, since)
             flat = 2 if marks.leave_nothing_to_gain else flat + 1 if marks.loss >= self.marks.loss else 0
             self.marks = marks
@@ -78,11 +78,10 @@ class Search:
     def record_growth(self, taught: Taught) -> None:
         """The last photos decide nothing, so they wait for the finished model's own cross-validation."""
         if self._last_growth is not None:
-            tried, marks = (
-                f"learning from {amount(sum(taught.card.photos), 'photo')}",
-                self._judge.finished(taught),
-            )
-            self.record(tried, marks, True, since=self._clock.spent - self._last_growth)
+            tried = f"learning from {amount(sum(taught.card.photos), 'photo')}"
+            marks, since = self.judge.finished(taught), self._clock.spent - self._last_growth
+            self._last_growth = None
+            self.record(tried, marks, True, since)
 
     def with_more_time(self) -> Iterator[str]:
         if self.marks.leave_nothing_to_gain:
@@ -111,7 +110,7 @@ class Search:
         rivals = dict.fromkeys(
             [design, *[Design(design.names[-1:], design.framing)] * (len(design.names) > 1)]
         )
-        marked = {rival: self._judge.cross_validated(self._features(rival)) for rival in rivals}
+        marked = {rival: self.judge.cross_validated(self._features(rival)) for rival in rivals}
         reach = forecast.reach(self.best)
         handicaps = {rival: max(1, reach / forecast.reach(rival)) ** WORTH_OF_PHOTOS for rival in rivals}
         design = min(rivals, key=lambda rival: marked[rival][1].loss * handicaps[rival])
@@ -124,9 +123,7 @@ class Search:
         try:
             with suppress(OutOfTimeError):
                 self._sights.look(design, photos, f"Trying {direction}", spare)
-                if len(self._sights.examined(design, photos).photos) == len(
-                    self._sights.examined(self.best, photos).photos
-                ):
+                if not self._sights.still_needs(design, photos):
                     return True
             self.notes.append(f"Trying {self._named(design)} took too long, and was given up.")
         except DownloadError as error:
@@ -148,7 +145,7 @@ class Search:
         return kept
 
     def _features(self, design: Design) -> Features:
-        return self._sights.examined(design, self._judge.choosers).features
+        return self._sights.examined(design, self.judge.choosers).features
 
     def _named(self, design: Design) -> str:
         return f"{self._sights.name(design)} at {design.framing}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from tellapart.backbones.rows import accounted_for
 from tellapart.backbones.weights import is_dinov2
@@ -24,6 +25,8 @@ from tellapart.records.skipped import NOT_REACHED, Skipped
 from tellapart.teaching.frozen import teach_head
 from tellapart.teaching.taught import Taught
 from tellapart.wording import amount
+
+T = TypeVar("T")
 
 # After Ctrl-C, the best design looks at scoring photos for this long.
 SECONDS_TO_SCORE_AFTER_STOP = 8
@@ -82,29 +85,42 @@ class _Spending:
         )
 
     def result(self) -> Taught:
-        judge, examined = Judge(self._taught, self._recipe.seed), self._taught.examined
-        search = Search(
-            self._forecast, judge, Shape.of(examined.facts, examined.preparation.crop), self._on_progress
-        )
+        search = self._despite_a_stop(self._new_search)
+        self._despite_a_stop(lambda: self._reach_best_frozen(search))
+        judge = search.judge
+        search.notes += search.with_more_time() if judge.can_tell else [TOO_FEW]
         try:
-            if judge.can_tell:
-                search.improve()
-            search.grow()
-            self._look_at_scoring_photos(search)
-        except KeyboardInterrupt:
-            self._stop()
-            self._look_at_scoring_photos(search)
-        try:
-            self._finish_frozen(search, judge.choosers if len(search.steps) > 1 else ())
-            search.notes += search.with_more_time() if judge.can_tell else [TOO_FEW]
             if judge.can_tell and not search.marks.leave_nothing_to_gain and not self._clock.is_cut_short:
-                self._tune(search, judge.choosers)
+                self._tune(search)
         except KeyboardInterrupt:
             self._stop()
         notes = [*([STOPPED] if self._clock.is_cut_short else search.notes), *self._coverage()]
         tell(notes, self._on_progress)
         card = replace(self._taught.card, steps=tuple(search.steps))
         return replace(self._taught, card=card, notes=(*self._taught.notes, *notes))
+
+    def _despite_a_stop(self, work: Callable[[], T]) -> T:
+        """After the first Ctrl-C the work starts again, with no time left. A second one is raised."""
+        try:
+            return work()
+        except KeyboardInterrupt:
+            if self._clock.is_cut_short:
+                raise
+            self._stop()
+            return work()
+
+    def _new_search(self) -> Search:
+        examined = self._taught.examined
+        shape = Shape.of(examined.facts, examined.preparation.crop)
+        return Search(self._forecast, Judge(self._taught, self._recipe.seed), shape, self._on_progress)
+
+    def _reach_best_frozen(self, search: Search) -> None:
+        if not self._clock.is_cut_short:
+            if search.judge.can_tell:
+                search.improve()
+            search.grow()
+        self._look_at_scoring_photos(search)
+        self._finish_frozen(search)
 
     def _stop(self) -> None:
         self._clock.cut_short()
@@ -123,12 +139,12 @@ class _Spending:
         for photos, seconds in (scoring, spare), (scoring[: self._forecast.classes], float("inf")):
             self._sights.look(search.best, photos, "Looking at the photos to score", seconds)
 
-    def _finish_frozen(self, search: Search, choosers: Sequence[Photo]) -> None:
+    def _finish_frozen(self, search: Search) -> None:
         photos = [*self._forecast.learning[: search.photos], *self._forecast.scoring]
         is_same = search.best == self._sights.first and not self._recipe.compose
         is_same &= len(self._sights.examined(search.best, photos).photos) == len(self._taught.examined.photos)
         taught = self._taught if is_same else self._teach(search.best, photos, self._recipe)
-        self._taught = without_choosers(taught, set(choosers))
+        self._taught = without_choosers(taught, search.judge.choosers) if len(search.steps) > 1 else taught
         search.record_growth(self._taught)
 
     def _teach(self, design: Design, photos: Sequence[Photo], recipe: Recipe) -> Taught:
@@ -157,7 +173,7 @@ class _Spending:
             scored = amount(len(taught.roles.scoring), "photo")
             yield f"The score is on the {scored} that chose none of the steps."
 
-    def _tune(self, search: Search, choosers: Sequence[Photo]) -> None:
+    def _tune(self, search: Search) -> None:
         # A tuned backbone would have seen the photos that measure the class map.
         if self._recipe.compose or not is_dinov2(search.best.names[0]):
             return
@@ -171,7 +187,7 @@ class _Spending:
         from tellapart.budgeting.rounds import better_by_tuning
 
         self._keep(self._taught)
-        untuned, steps = without_choosers(self._taught, set(choosers)), len(search.steps)
+        untuned, steps = without_choosers(self._taught, search.judge.choosers), len(search.steps)
         try:
             for taught in better_by_tuning(untuned, search, self._forecast, self._device, self._on_progress):
                 self._taught = untuned = taught

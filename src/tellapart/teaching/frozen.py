@@ -47,7 +47,7 @@ def teach_head(
         card = replace(card, composing=composing)
     taught = Taught(finished_graph(backbone, lesson), card, examined, copies, roles, notes, opinions)
     if is_cross_validated:
-        unverified = [roles.classes[label] for label in kinship.lone_classes]
+        unverified = tuple(roles.classes[label] for label in kinship.lone_classes)
         outcome = score(lesson.held_out, labels, kinship.dependence, roles.on, unverified)
-        taught = replace(taught, cross_validated=(lesson.held_out, outcome))
+        taught = replace(taught, cross_validated=(lesson.held_out, outcome), unverified=unverified)
     return replace(taught, curve=lesson.curve)

@@ -15,8 +15,6 @@ from tellapart.grouping.roles import labels_of, learnable_classes
 from tellapart.learning.assembly import add_answers
 from tellapart.learning.discriminant import Linear
 from tellapart.learning.validated import validated
-from tellapart.model.metadata import with_card
-from tellapart.model.model import Model
 from tellapart.model.runtime import Runtime
 from tellapart.model.tensors import FEATURES
 from tellapart.networks.cnn import Cnn
@@ -34,7 +32,6 @@ from tellapart.records.network import Network
 from tellapart.records.preparation import Crop
 from tellapart.records.recipe import Recipe
 from tellapart.teaching.casting import Casting, cast_photos
-from tellapart.teaching.marking import score_model
 from tellapart.teaching.taught import Taught, new_card
 from tellapart.wording import amount
 
@@ -117,13 +114,8 @@ def _finished(
     card = new_card(dataset, examined, seen, copies, recipe, LICENCE, learned.trust)
     card = replace(card, photos=tuple(np.bincount(learning.labels).tolist()))
     graph, examined = exported.explained.serialised(), replace(examined, features=features)
-    taught = Taught(
-        graph, card, examined, copies, roles, (), Opinions(held.rows, roles.classes, learned.probabilities)
-    )
-    if not casting.unverified:
-        return taught
-    answers, score = score_model(Model(with_card(graph, card), dataset.name), examined, roles, copies)
-    return replace(taught, cross_validated=(answers, replace(score, unverified=casting.unverified)))
+    opinions = Opinions(held.rows, roles.classes, learned.probabilities)
+    return Taught(graph, card, examined, copies, roles, (), opinions, unverified=casting.unverified)
 
 
 def _digest(examined: Examined, *parts: Labelled) -> bytes:

@@ -24,6 +24,7 @@ class Taught:
     """`examined` has this graph's own features, at least in the rows `roles.scoring`.
 
     Those rows are scored by the saved file, unless `cross_validated` already answers them.
+    The `unverified` classes show a single specimen, which both teaches and scores.
     `augmented` holds a few training photos, each followed by what augmentation made of it.
     """
 
@@ -35,6 +36,7 @@ class Taught:
     notes: tuple[str, ...]
     opinions: Opinions | None = None
     cross_validated: tuple[Answers, Score] | None = None
+    unverified: tuple[str, ...] = ()
     curve: tuple[CurvePoint, ...] = ()
     augmented: tuple[tuple[NDArray[np.uint8], ...], ...] = field(default=(), repr=False)
 
