@@ -11,7 +11,9 @@ from web.app.driving import ids, lay_out, running
 
 import tellapart
 from tellapart.progress import Progress
+from tellapart.web.app import demo
 from tellapart.web.app.jobs import Job
+from tellapart.web.app.projects import Projects
 
 
 def png(kind, seed):
@@ -53,6 +55,71 @@ def test_answers_are_remembered_through_restarts_and_further_training(folder):
     plain = tellapart.train(folder, folder.parent / "plain.onnx", report=False)
     assert (plain.classes, plain.used, plain.skipped) == (("=gravel", "fine"), 18, ())
     assert plain.score.accuracy == state["model"]["score"]["accuracy"]
+
+
+def test_a_doubt_is_about_its_photos_and_not_their_names(app, folder):
+    draw_classes(folder, range(8), ("gravel", "silt"))
+    shutil.copy(folder / "silt/1.png", folder / "silt/again.png")
+    app.post("/train")
+    app.finish()
+    (copies,) = app.get("/doubts").json()["cards"]
+    app.post("/answer", key=copies["key"], remove=ids("silt/again.png"))
+    app.drop({"again.png": png("silt", 20)}, "silt")
+    assert app.state["doubts"] == 0
+    app.undo()
+    app.undo()
+    assert app.state["doubts"] == 1
+
+
+def test_no_move_is_offered_to_a_class_that_is_gone(app, folder):
+    draw_classes(folder, range(8), ("gravel", "silt"))
+    (folder / "silt/wrong.png").write_bytes(png("gravel", 9))
+    app.post("/train")
+    assert app.finish()["doubts"] == 1
+    assert app.post("/remove-class", label="gravel")["project"]["doubts"] == 0
+
+
+def test_a_new_photo_does_not_inherit_the_suggestion_for_its_name(app, folder):
+    def suggested():
+        cards = app.get("/pile").json()["cards"]
+        return [card["suggestion"] and card["suggestion"]["label"] for card in cards]
+
+    draw_classes(folder, range(8), ("gravel", "silt"))
+    app.drop({"new.png": png("gravel", 10)}, "_unlabelled")
+    app.post("/suggest")
+    app.finish()
+    assert suggested() == ["gravel"]
+    app.post("/move", ids=ids("_unlabelled/new.png"), shelf="gravel")
+    app.drop({"new.png": png("silt", 10)}, "_unlabelled")
+    assert suggested() == [None]
+
+
+def test_a_model_is_marked_synthetic_while_it_learns_from_the_demos_pictures(tmp_path, monkeypatch):
+    def trained_card():
+        app.post("/train")
+        app.finish()
+        (tmp_path / "saved.onnx").write_bytes(app.get("/model.onnx").content)
+        return tellapart.load(tmp_path / "saved.onnx").card
+
+    monkeypatch.setattr(demo, "LABELLED", range(1, 4))
+    monkeypatch.setattr(demo, "UNLABELLED", range(100, 101))
+    with running(folder := Projects().demo().rename(tmp_path / "renamed")) as app:
+        assert trained_card().synthetic
+        assert "trained on synthetic data" in app.get("/report.html").text
+        for kind in "gravel", "sand", "silt":
+            app.post("/remove-class", label=kind)
+        draw_classes(folder, range(3), ("gravel", "silt"))
+        assert not trained_card().synthetic
+
+
+def test_an_interrupted_demo_is_drawn_again(monkeypatch):
+    monkeypatch.setattr(demo, "LABELLED", range(1, 2))
+    monkeypatch.setattr(demo, "UNLABELLED", range(100, 101))
+    with monkeypatch.context() as broken, pytest.raises(KeyError):
+        broken.setattr(demo, "draw_soil", lambda kind, seed: {"gravel": soil_picture("gravel", 1)}[kind])
+        Projects().demo()
+    assert Projects().offered() == []
+    assert len(list(Projects().demo().rglob("*.png"))) == 8
 
 
 def test_no_score_leaves_the_server_before_a_second_recording(app):

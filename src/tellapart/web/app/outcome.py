@@ -12,7 +12,7 @@ from tellapart.records.results import Training
 from tellapart.records.score import Score
 from tellapart.records.skipped import Skipped
 from tellapart.reports.summary import summary
-from tellapart.web.app.store.paths import Place
+from tellapart.web.app.store.paths import Place, version_of
 from tellapart.web.app.store.survey import Survey, recording_of
 
 TO_REVIEW: tuple[FindingKind, ...] = ("conflict", "leak", "suspect-label", "duplicate")
@@ -26,6 +26,7 @@ class Doubt:
     kind: FindingKind
     places: tuple[Place, ...]
     likelier: str | None
+    versions: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,6 @@ def _doubts(findings: tuple[Finding, ...], root: Path) -> Iterator[Doubt]:
             continue
         with suppress(OSError):
             digests = sorted(hashlib.sha256(Path(path).read_bytes()).digest() for path in finding.paths)
-            yield Doubt(
-                hashlib.sha256(b"".join(digests)).hexdigest()[:32], finding.kind, places, finding.likelier
-            )
+            key = hashlib.sha256(b"".join(digests)).hexdigest()[:32]
+            versions = tuple(version_of(root, place) for place in places)
+            yield Doubt(key, finding.kind, places, finding.likelier, versions)

@@ -59,8 +59,11 @@ class Projects:
         return make_folder(path)
 
     def demo(self) -> Path:
-        if not os.path.lexists(path := self._place_for(demo.NAME)):
-            demo.draw_demo(path)
+        with self._lock:
+            if not os.path.lexists(path := self._place_for(demo.NAME)):
+                # Out of sight until it is whole, or an interruption would leave half a demo for good.
+                demo.draw_demo(unfinished := path.with_name(f".{path.name}"))
+                unfinished.rename(path)
         return path
 
     def is_busy(self) -> bool:

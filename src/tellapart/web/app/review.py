@@ -7,16 +7,22 @@ from tellapart.errors import DataError
 from tellapart.web.app.outcome import Doubt, Outcome
 from tellapart.web.app.store import editing
 from tellapart.web.app.store.folder import ProjectFolder
-from tellapart.web.app.store.paths import Place
+from tellapart.web.app.store.paths import Place, version_of
 
 
 def open_doubts(folder: ProjectFolder, outcome: Outcome | None) -> Iterator[Doubt]:
-    """Each with those of its photos that are still in place."""
+    """Each with those of its photos that are still in place. Another photo of the same name is not one."""
     settled = folder.journal.settled()
     for doubt in outcome.doubts if outcome else ():
-        places = tuple(place for place in doubt.places if place in folder.survey.photos)
-        if doubt.key not in settled and len(places) >= min(2, len(doubt.places)):
-            yield replace(doubt, places=places)
+        if doubt.key in settled or (doubt.likelier and doubt.likelier not in folder.survey.homes):
+            continue
+        present = {
+            place: version
+            for place, version in zip(doubt.places, doubt.versions, strict=False)
+            if place in folder.survey.photos and version_of(folder.root, place) == version
+        }
+        if present and len(present) >= min(2, len(doubt.places)):
+            yield replace(doubt, places=tuple(present), versions=tuple(present.values()))
 
 
 def answer(

@@ -1,13 +1,11 @@
 """What the page is told about a project and its photos."""
 
-from contextlib import suppress
 from typing import Any
 
-from tellapart.errors import DataError
 from tellapart.web.app.project import Project
 from tellapart.web.app.review import open_doubts
 from tellapart.web.app.store.folder import ProjectFolder
-from tellapart.web.app.store.paths import PILE, Place, photo_id
+from tellapart.web.app.store.paths import PILE, Place, photo_id, version_of
 from tellapart.web.app.store.survey import STRAYS, recording_of
 from tellapart.wording import printable
 
@@ -38,13 +36,10 @@ def project_view(project: Project) -> View:
 
 def photo_view(folder: ProjectFolder, place: Place) -> View:
     """`version` goes into the picture's address, so that the browser may keep it."""
-    filed, version = folder.survey.photos[place], "gone"
-    with suppress(OSError, DataError):
-        step = folder.journal.planned(place, place)
-        version = f"{step.size}-{step.modified}"
+    filed = folder.survey.photos[place]
     return {
         "id": photo_id(place),
-        "version": version,
+        "version": version_of(folder.root, place),
         "name": printable(place[-1]),
         "path": printable("/".join(place)),
         "shelf": filed.shelf,

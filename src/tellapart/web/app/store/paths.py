@@ -29,6 +29,15 @@ def inside(root: Path, place: Place, *, may_be_link: bool = False) -> Path:
     raise DataError(f"{quoted('/'.join(place))} is a link or lies outside the project, so it is left alone.")
 
 
+def version_of(root: Path, place: Place) -> str:
+    """Tells a photo from another that takes its name later. It survives a move and its undoing."""
+    try:
+        facts = root.joinpath(*place).lstat()
+    except OSError:
+        return "gone"
+    return f"{facts.st_size}-{facts.st_mtime_ns}"
+
+
 def photo_id(place: Place) -> str:
     """A file name need not be valid text, so the page knows a photo by this."""
     return urlsafe_b64encode(os.fsencode("/".join(place))).decode()
