@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from tellapart.model.model import load as load
     from tellapart.records.collection import Collection as Collection
     from tellapart.records.composition import Composition as Composition
+    from tellapart.records.composition import Tiling as Tiling
     from tellapart.records.network import Network as Network
     from tellapart.records.prediction import Explanation as Explanation
     from tellapart.records.prediction import Failure as Failure
@@ -47,29 +48,30 @@ if TYPE_CHECKING:
 _HOMES = {
     "audit": "api.auditing",
     "cache": "api.caching",
+    "collect": "api.collecting",
+    "compose": "api.composing",
     "demo": "api.demonstrating",
     "evaluate": "api.evaluating",
     "explain": "api.explaining",
     "info": "api.predicting",
+    "load": "model.model",
     "predict": "api.predicting",
-    "train": "api.training",
-    "collect": "api.collecting",
-    "compose": "api.composing",
-    "tiles": "api.tiling",
     "recipes": "api.recipes",
-    "Collection": "records.collection",
-    "Composition": "records.composition",
     "serve": "web.serving.starting",
     "suggest": "api.labelling",
-    "Suggestion": "api.labelling",
-    "Network": "records.network",
-    "load": "model.model",
-    "Model": "model.model",
+    "tiles": "api.tiling",
+    "train": "api.training",
+    "Audit": "records.results",
+    "Collection": "records.collection",
+    "Composition": "records.composition",
+    "Evaluation": "records.results",
     "Explanation": "records.prediction",
     "Failure": "records.prediction",
+    "Model": "model.model",
+    "Network": "records.network",
     "Prediction": "records.prediction",
-    "Audit": "records.results",
-    "Evaluation": "records.results",
+    "Suggestion": "api.labelling",
+    "Tiling": "records.composition",
     "Training": "records.results",
 }
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shlex
 import shutil
 from itertools import product
@@ -210,6 +211,7 @@ def test_the_demo_needs_no_data_and_calls_its_pictures_synthetic(run):
     for kind in ("gravel", "sand", "silt"):
         assert f"{kind}.png: {kind} " in output
     assert "not-soil.png: unfamiliar" in output
+    assert re.search(r"mixed.png: (4[7-9]|5[0-3])% silt", output)
     assert len(list(Path("tellapart-demo/synthetic-mixed").glob("mixed.map-*.png"))) == 1
     assert "synthetic" in run("info", "tellapart-demo/synthetic-soil.onnx").stdout
     assert "synthetic pictures" in Path("tellapart-demo/synthetic-soil.html").read_text("utf-8")

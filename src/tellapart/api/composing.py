@@ -22,7 +22,8 @@ from tellapart.parallel import in_parallel
 from tellapart.photos.decoding import PhotoInput
 from tellapart.places import PathLike
 from tellapart.progress import OnProgress, counted, quiet
-from tellapart.records.composition import ByClass, Composition
+from tellapart.records.by_class import ByClass
+from tellapart.records.composition import Composition
 from tellapart.records.prediction import Failure
 from tellapart.reports.files import save_picture
 from tellapart.reports.overlay import overlay

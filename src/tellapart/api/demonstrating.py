@@ -46,5 +46,5 @@ def demo(*, to: PathLike = "tellapart-demo", on_progress: OnProgress = quiet) ->
             command,
             on_progress,
         )
-    compose(training.model, mixed, to=mixed.parent)
-    return Demo(training, predict(training.model, new))
+    [composition] = compose(training.model, mixed, to=mixed.parent)
+    return Demo(training, predict(training.model, new), composition)

@@ -28,8 +28,8 @@ def predict(model: str, paths: list[str], top: int | None, chatty: bool, csv: st
     if loaded.card.trust.sure_from is None:
         complain("This model never says sure: its training photos were too few or too hard to promise that.")
     top = top and min(top, len(loaded.classes))
-    tally = _Tally(paths)
-    answers = tally.watch(loaded.predict_all(_with_wildcards(paths)))
+    tally = Tally(paths)
+    answers = tally.watch(loaded.predict_all(with_wildcards(paths)))
     if sheet:
         with progress_display() as on_progress:
             answers = (
@@ -48,13 +48,13 @@ def predict(model: str, paths: list[str], top: int | None, chatty: bool, csv: st
 
 def explain(model: str, paths: list[str], to: str | None, json: bool) -> int:
     with progress_display() as on_progress:
-        results = tellapart.explain(model, _with_wildcards(paths), to=to, on_progress=on_progress)
-    tally = _Tally(paths)
+        results = tellapart.explain(model, with_wildcards(paths), to=to, on_progress=on_progress)
+    tally = Tally(paths)
     show(map(as_json if json else explanation_line, tally.watch(results)))
     return tally.status
 
 
-class _Tally:
+class Tally:
     """Counts answers as they stream past, for the exit status."""
 
     def __init__(self, paths: list[str]) -> None:
@@ -73,7 +73,7 @@ class _Tally:
         return 1 if self.failures else 0
 
 
-def _with_wildcards(paths: list[str]) -> Iterator[str]:
+def with_wildcards(paths: list[str]) -> Iterator[str]:
     """Windows shells leave `*.jpg` to the program."""
     for path in paths:
         yield from [path] if os.path.lexists(path) else sorted(glob.glob(path)) or [path]  # noqa: PTH207

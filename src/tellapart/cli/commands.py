@@ -33,6 +33,8 @@ def audit(json: bool, **options: Any) -> int:
 
 
 def demo(to: str, json: bool) -> int:
+    from tellapart.reports.mixtures import composition_line
+
     with progress_display() as on_progress:
         result = tellapart.demo(to=to, on_progress=on_progress)
     if json:
@@ -40,6 +42,8 @@ def demo(to: str, json: bool) -> int:
     else:
         _show(result.training, json)
         show(["", "Its answers for new synthetic pictures:", *map(plain_line, result.predictions)])
+        drawn = "A mixed picture, drawn as 50% silt, 30% gravel and 20% sand:"
+        show(["", drawn, composition_line(result.composition)])
         show(["", "Now put your own photos in one folder per class, and run: tellapart train FOLDER"])
     return 0
 

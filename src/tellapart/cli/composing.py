@@ -6,7 +6,7 @@ from typing import Any
 
 import tellapart
 from tellapart.cli import options
-from tellapart.cli.answering import _Tally, _with_wildcards
+from tellapart.cli.answering import Tally, with_wildcards
 from tellapart.cli.console import complain, progress_display, show, show_csv
 from tellapart.records.composition import Composition
 from tellapart.records.prediction import Failure
@@ -47,9 +47,9 @@ def compose(
     from tellapart.reports.mixtures import composition_line
 
     sheet = shares_output(csv) if csv and csv != options.STANDARD_OUTPUT else None
-    folder, loaded, tally = pictures_folder(model, to, picture), tellapart.load(model), _Tally(paths)
+    folder, loaded, tally = pictures_folder(model, to, picture), tellapart.load(model), Tally(paths)
     with progress_display() as on_progress:
-        results = compose_all(loaded, _with_wildcards(paths), span, grid, tile, folder, on_progress)
+        results = compose_all(loaded, with_wildcards(paths), span, grid, tile, folder, on_progress)
         results = tally.watch(results)
         if sheet:
             sheet.write(encoded(share_lines(_also_as_json(results) if json else results, loaded.classes)))

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from tellapart.records.by_class import ByClass
 from tellapart.records.card import Trust
-from tellapart.records.prediction import Prediction, Probabilities
+from tellapart.records.prediction import Prediction
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Answers:
         needed = int(np.searchsorted(np.cumsum(ranked), self.trust.shortlist_mass)) + 1
         verdict = self.verdicts[row].item()
         listed = {"sure": 1, "unsure": max(2, needed), "unfamiliar": 0}[verdict]
-        probabilities = Probabilities(zip(names, ranked.tolist(), strict=True))
+        probabilities = ByClass(zip(names, ranked.tolist(), strict=True))
         return Prediction(
             path, names[0], probabilities[names[0]], verdict, probabilities, tuple(names[:listed])
         )

@@ -2,26 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn, TypeVar
+from typing import Literal
 
 from tellapart.records.score import Interval
 from tellapart.records.skipped import Skipped
 
-T = TypeVar("T")
-
 COVERAGE = 0.9
-
-
-class ByClass(dict[str, T]):
-    """Read-only, yet a dict to json, pickle and pandas."""
-
-    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise TypeError("A composition cannot be changed. Copy its values with dict().")
-
-    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (dict(self),)
 
 
 @dataclass(frozen=True, slots=True)

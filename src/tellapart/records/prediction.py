@@ -2,21 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn
+from typing import Literal
 
 Verdict = Literal["sure", "unsure", "unfamiliar"]
-
-
-class Probabilities(dict[str, float]):
-    """Read-only, yet a dict to json, pickle and pandas, which a mapping proxy is not."""
-
-    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise TypeError("A prediction's probabilities cannot be changed. Copy them with dict().")
-
-    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (dict(self),)
 
 
 @dataclass(frozen=True, slots=True)

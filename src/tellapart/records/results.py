@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tellapart.records.card import Card
+from tellapart.records.composition import Composition
 from tellapart.records.finding import Finding
 from tellapart.records.prediction import Failure, Prediction, Verdict
 from tellapart.records.score import Score
@@ -78,6 +79,7 @@ class Training(Evaluation):
 class Demo:
     training: Training
     predictions: tuple[Prediction | Failure, ...]
+    composition: Composition | Failure
 
 
 @dataclass(frozen=True, slots=True)
