@@ -127,6 +127,8 @@ def test_refusals_name_their_cause(client, photos, photo):
         ("/predict", {"content": photo[:200]}, 422, "cut short"),
         ("/explain", {"content": b"%PDF", "headers": {"Accept": "image/png"}}, 422, "PDF"),
         ("/predict", {"files": {"file": (None, str(photos[0]))}}, 400, "no file"),
+        ("/compose?grid=2&tile=50", {"content": photo}, 422, "?span=, ?grid= and ?tile= each set"),
+        ("/predict?tpo=1", {"content": photo}, 422, '"tpo" is not an option here'),
         ("/predict?top=0", {"content": photo}, 422, '"top"'),
         ("/compose?spam=2", {"content": photo}, 422, '"spam"'),
         ("/compose?span=nan", {"content": photo}, 422, '"span"'),

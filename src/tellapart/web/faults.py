@@ -41,6 +41,13 @@ def refusal(error: RequestError) -> Response:
     return json_response({"error": str(error)}, error.status, error.headers)
 
 
+def _objection(fault: Mapping[str, Any]) -> str:
+    name = quoted(str(fault["loc"][-1]))
+    if fault["type"] == "extra_forbidden":
+        return f"{name} is not an option here. /openapi.json lists those that are."
+    return f"{name}: {fault['msg']}."
+
+
 async def _handle(request: Request, error: Exception) -> Response:
     match error:
         case RequestError():
@@ -49,7 +56,7 @@ async def _handle(request: Request, error: Exception) -> Response:
             asked = f"{request.method} {quoted(request.scope['path'])}"
             return refusal(RequestError(error.status_code, f"{asked}: {error.detail}.", error.headers))
         case RequestValidationError():
-            message = " ".join(f"{quoted(str(each['loc'][-1]))}: {each['msg']}." for each in error.errors())
+            message = " ".join(map(_objection, error.errors()))
         case _:
             message = str(error)
     return refusal(RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, message))

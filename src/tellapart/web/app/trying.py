@@ -18,6 +18,7 @@ def try_photo(
     prediction, evidence = model.explain_prepared(pixels, name)
     view: dict[str, Any] = {
         "prediction": prediction,
+        "is_never_sure": model.card.trust.sure_from is None,
         # As pairs, since a browser reorders an object's keys if they look like numbers.
         "probabilities": list(prediction.probabilities.items()),
     }

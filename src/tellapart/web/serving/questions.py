@@ -2,7 +2,9 @@
 
 import base64
 import io
+import re
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from typing import ClassVar
@@ -12,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tellapart.api.composing import LARGEST_SPAN, compose_photo
 from tellapart.composition.scale import SMALLEST_SPAN
-from tellapart.errors import PhotoError
+from tellapart.errors import PhotoError, TellapartError
 from tellapart.model.model import Model
 from tellapart.model.tiling import SMALLEST_TILE
 from tellapart.progress import Note, Progress
@@ -71,12 +73,19 @@ class Compose(Drawable):
     tile: int | None = Field(None, ge=SMALLEST_TILE, description="Take a vote of tiles of this many pixels.")
 
     def answer(self, model: Model, photo: bytes, name: str | None) -> Composition:
-        composition, _ = compose_photo(model, photo, **self.model_dump(), on_progress=_check_tiles)
+        composition, _ = self._compose(model, photo)
         return replace(composition, path=name)
 
     def draw(self, model: Model, photo: bytes) -> Image.Image:
-        _, draw = compose_photo(model, photo, **self.model_dump(), on_progress=_check_tiles)
+        _, draw = self._compose(model, photo)
         return draw()
+
+    def _compose(self, model: Model, photo: bytes) -> tuple[Composition, Callable[[], Image.Image]]:
+        """A refusal spells the options as they go in the URL."""
+        try:
+            return compose_photo(model, photo, **self.model_dump(), on_progress=_check_tiles)
+        except TellapartError as error:
+            raise type(error)(re.sub(r"--(span|grid|tile)\b( (?=\d))?", r"?\1=", str(error))) from error
 
 
 def as_png(picture: Image.Image) -> bytes:

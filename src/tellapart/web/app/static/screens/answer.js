@@ -4,6 +4,7 @@ import { bars, h, named, notice } from "../dom.js";
 import { listed, percent } from "../words.js";
 
 const MOST_BARS = 6;
+const NEVER_SURE = "This model never says “Sure”: its photos were too few or too hard to promise that.";
 
 export const VERDICTS = {
   sure: { title: "Sure", text: () => "In its test, answers like this one were nearly always right." },
@@ -14,7 +15,7 @@ export const VERDICTS = {
 export const verdictTag = (verdict) => h(`span.verdict-tag.${verdict}`, VERDICTS[verdict].title);
 
 /** One class is the wrong kind of answer for a mixture, so shares take its place. */
-export function answerView({ prediction, probabilities, shares, unfamiliar }) {
+export function answerView({ prediction, probabilities, shares, unfamiliar, is_never_sure: isNeverSure }) {
   if (prediction.error) return notice("bad", prediction.error);
   if (shares) return sharesView(shares, unfamiliar);
   const isKnown = prediction.verdict !== "unfamiliar";
@@ -22,6 +23,7 @@ export function answerView({ prediction, probabilities, shares, unfamiliar }) {
     h("div.row", h("h2.answer", isKnown ? named(prediction.label) : "None of these?"), verdictTag(prediction.verdict)),
     h("p.quiet.meaning", VERDICTS[prediction.verdict].text(prediction)),
     h(isKnown ? "div" : "div.doubtful", bars(probabilities.slice(0, MOST_BARS).map(([name, share]) => [name, share, percent(share)]))),
+    isKnown && isNeverSure && h("p.quiet", NEVER_SURE),
   ];
 }
 

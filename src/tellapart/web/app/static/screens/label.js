@@ -15,13 +15,21 @@ import { VERDICTS } from "./answer.js";
 import { newClass } from "./shelves.js";
 
 const [NUMBERED, LABELS_BETWEEN_LESSONS] = [9, 20];
-const addToPile = (files) => addFiles(files, PILE);
 const relearn = () => inTurn(() => change("/suggest"));
+
+/** The first suggestions come unasked. */
+async function begin(deck) {
+  await deck.load();
+  const isFirstTime = !deck.listing.basis && project.job?.kind !== "suggesting" && !isRunning(project.job);
+  if (isFirstTime && project.pile.count && trainable() && !project.links.length) await relearn();
+}
+
+const adderTo = (deck) => (files) => addFiles(files, PILE).then(() => begin(deck));
 
 export async function labelScreen(main, signal) {
   const preload = ({ photo }) => [pictureOf(photo, true)];
   const deck = new Deck("/pile", { draw: (card) => draw(deck, card), drawEnd: (left) => drawEnd(deck, left), preload }, signal);
-  fill(main, acceptDrops(h("div.page.broad", deck.element, h("div.floating", jobPanel(signal))), addToPile));
+  fill(main, acceptDrops(h("div.page.broad", deck.element, h("div.floating", jobPanel(signal))), adderTo(deck)));
   let wasSuggesting = false;
   watch((now) => [now.last, now.pile, now.classes, now.job?.state], () => {
     const isBusy = isRunning(project.job);
@@ -36,10 +44,8 @@ export async function labelScreen(main, signal) {
       if (document.activeElement === document.body) deck.element.focus({ preventScroll: true });
     });
   }, signal);
-  await deck.load();
   deck.element.focus();
-  const isFirstTime = !deck.listing.basis && project.job?.kind !== "suggesting" && !isRunning(project.job);
-  if (isFirstTime && deck.listing.total && trainable() && !project.links.length) await relearn();
+  await begin(deck);
 }
 
 function draw(deck, { photo, suggestion }) {
@@ -81,6 +87,7 @@ function lesson(basis) {
 }
 
 function drawEnd(deck, left) {
+  const addToPile = adderTo(deck);
   const train = project.model?.stale && h("a.button.primary", { href: stepLink("train") }, "Train with the new labels");
   if (left) return emptyState("That was the last one", `You skipped ${amount(left, "photo")}.`, button("", "Look at those again", () => deck.goTo(0)), train);
   return [h("h1", "Label"), h("div.dropzone.roomy",
