@@ -10,6 +10,7 @@ from drawn import draw_classes, soil_picture, tiny_backbone
 from web.app.driving import ids, lay_out, running
 
 import tellapart
+from tellapart.errors import OptionError
 from tellapart.progress import Progress
 from tellapart.web.app import demo
 from tellapart.web.app.jobs import Job
@@ -65,10 +66,10 @@ def test_a_doubt_is_about_its_photos_and_not_their_names(app, folder):
     (copies,) = app.get("/doubts").json()["cards"]
     app.post("/answer", key=copies["key"], remove=ids("silt/again.png"))
     app.drop({"again.png": png("silt", 20)}, "silt")
-    assert app.state["doubts"] == 0
+    assert (app.state["doubts"], app.state["model"]["stale"]) == (0, True)
     app.undo()
     app.undo()
-    assert app.state["doubts"] == 1
+    assert (app.state["doubts"], app.state["model"]["stale"]) == (1, False)
 
 
 def test_no_move_is_offered_to_a_class_that_is_gone(app, folder):
@@ -184,6 +185,16 @@ def test_finishing_early_interrupts_once():
     job.stop(keep=True)
     job.wait()
     assert (job.status.state, job.status.progress.step) == ("done", "Scoring")
+
+
+def test_too_short_a_time_is_told_without_the_command_lines_options(app, folder, monkeypatch):
+    def hurried(*places, **options):
+        raise OptionError("--time 60s is too short on this machine for --compose.")
+
+    monkeypatch.setattr(tellapart, "train", hurried)
+    lay_out(folder, "oak/1.png", "elm/1.png")
+    app.post("/train", seconds=60, compose=True)
+    assert app.finish()["job"]["error"].startswith("A time of 60s is too short on this machine for measuring")
 
 
 def test_a_refusal_to_train_is_told_in_the_projects_terms(app, folder):

@@ -1,6 +1,7 @@
 """One open project: its folder, its model, and the one job that may run on it."""
 
 import os
+import re
 import shutil
 import threading
 import time
@@ -134,7 +135,9 @@ class Project:
         try:
             yield run
         except TellapartError as error:
-            raise type(error)(str(error).replace(f"{self.root}{os.sep}", "")) from error
+            message = str(error).replace(f"{self.root}{os.sep}", "")
+            message = re.sub(r"^--time ", "A time of ", message).replace("--compose", "measuring mixtures")
+            raise type(error)(message) from error
         finally:
             if not self.outcome or self.outcome.run != name:
                 shutil.rmtree(run, ignore_errors=True)

@@ -30,7 +30,7 @@ class ProjectFolder:
     def look(self) -> None:
         """Reads the folder again, as other programs may have changed it."""
         found = scan(self.root)
-        self.links = sorted(found.links)
+        self.links, self._sizes = sorted(found.links), found.photos
         self.survey = survey_of(found, self.journal.homes(), quoted(self.root.name))
         self.shelves: dict[str, list[Place]] = defaultdict(list)
         for place, filed in self.survey.photos.items():
@@ -46,9 +46,9 @@ class ProjectFolder:
         return places
 
     def fingerprint(self, shelves: Iterable[str]) -> int:
-        """Changes when a photo joins or leaves one of them."""
+        """Changes when a photo joins or leaves one of them, or gives way to one of another size."""
         places = (place for name in shelves for place in self.shelves.get(name, ()))
-        return sum(zlib.crc32(os.fsencode("/".join(place))) for place in places)
+        return sum(zlib.crc32(os.fsencode("/".join(place)), self._sizes[place]) for place in places)
 
     def filed(self, place: Place) -> Filed:
         if place not in self.survey.photos:

@@ -15,9 +15,9 @@ from tellapart.web.app.store.paths import Place
 
 @dataclass(slots=True)
 class Scan:
-    """`folders` has those that could be opened, each with whether it is empty."""
+    """`photos` has their sizes. `folders` has those that could be opened, each with whether it is empty."""
 
-    photos: list[Place] = field(default_factory=list)
+    photos: dict[Place, int] = field(default_factory=dict)
     folders: dict[Place, bool] = field(default_factory=dict)
     links: list[Place] = field(default_factory=list)
 
@@ -48,7 +48,8 @@ def scan(root: Path) -> Scan:
             elif entry.is_file() and (
                 has_photo_suffix(entry.name) or _holds_photo(entry.path, entry.inode())
             ):
-                found.photos.append(place)
+                with suppress(OSError):
+                    found.photos[place] = entry.stat().st_size
     return found
 
 
