@@ -10,7 +10,7 @@ from PIL import Image
 
 import tellapart
 from tellapart.budgeting import agenda, clock, designs, search, sights, spending
-from tellapart.errors import DownloadError, OptionError
+from tellapart.errors import DownloadError, ModelError, OptionError
 from tellapart.progress import Note, Progress
 from tellapart.records.framing import Framing
 from tellapart.records.skipped import NOT_REACHED
@@ -128,7 +128,7 @@ def test_ctrl_c_finishes_with_the_best_so_far_and_spares_the_earlier_model(here,
     assert not (here / "weaves.so-far.onnx").exists()
 
 
-@pytest.mark.parametrize("moment", ["in validation.", "Learning"])
+@pytest.mark.parametrize("moment", ["best one so far.", "in validation.", "Learning"])
 def test_ctrl_c_outside_the_search_still_saves_the_model_that_the_steps_name(
     here, weaves, tiny, no_torch, moment
 ):
@@ -219,6 +219,48 @@ def test_a_short_budget_learns_from_a_growing_subset_and_accounts_for_the_rest(
 def test_a_budget_too_short_for_any_model_is_refused(here, weaves, tiny, slow_machine):
     with pytest.raises(OptionError, match=r"too short .* Give it 12s or more"):
         tellapart.train(weaves, time=5, **tiny)
+
+
+def test_fitting_the_class_map_counts_against_the_budget(here, weaves, tiny, monkeypatch):
+    monkeypatch.setattr(sights, "_time_samples", lambda *_: (0.0, 1e-4, 3072))
+    monkeypatch.setattr(sights.Costs, "measured", lambda first, width: sights.Costs(0.1, first, width))
+    with pytest.raises(OptionError, match=r"too short .* for --compose"):
+        tellapart.train(weaves, time=20, compose=True, **tiny)
+
+
+def test_a_step_is_not_started_without_time_to_convert_its_backbone(
+    here, weaves, tiny, no_torch, slow_machine, monkeypatch
+):
+    real = sights.open_backbone
+
+    def convert_slowly(name, framing, crop, on_progress):
+        on_progress(Progress("Converting the backbone"))
+        slow_machine.now += 3000
+        return real(name, framing, crop, on_progress)
+
+    monkeypatch.setattr(sights, "open_backbone", convert_slowly)
+    tellapart.train(weaves, time=5000, **tiny)
+    assert slow_machine.now < 5000
+
+
+def test_a_backbone_of_fixed_size_reports_no_other(here, weaves, tiny, no_torch, monkeypatch):
+    real = sights.open_backbone
+    monkeypatch.setattr(sights, "open_backbone", lambda name, _, *rest: real(name, Framing(28, 28), *rest))
+    assert len(tellapart.train(weaves, time="5m", **tiny).card.steps) == 1
+
+
+def test_a_step_that_fails_does_not_end_the_run(here, weaves, tiny, no_torch, monkeypatch):
+    real = sights.open_backbone
+
+    def only_plain(name, framing, *rest):
+        if framing != Framing(28, 28):
+            raise ModelError("It cannot be converted.")
+        return real(name, framing, *rest)
+
+    monkeypatch.setattr(sights, "open_backbone", only_plain)
+    result = tellapart.train(weaves, time="5m", **tiny)
+    assert result.score.n == 30
+    assert any(note.endswith("was not tried. It cannot be converted.") for note in result.notes)
 
 
 def test_a_backbone_that_cannot_be_downloaded_is_passed_over(here, weaves, tiny, no_torch, monkeypatch):

@@ -35,21 +35,19 @@ class Agenda:
             in_fair_order(learning, FIRST_OF_A_CLASS, seed), in_fair_order(scoring, 1, seed), len(classes)
         )
 
-    def first(self, clock: Clock, pace: float, mosaics: int) -> tuple[list[Photo], list[Photo]]:
-        """The photos that the first model learns from and is scored on."""
+    def first(self, clock: Clock, pace: float, mapping: float) -> tuple[list[Photo], list[Photo]]:
+        """The photos that the first model learns from and is scored on. `mapping` is in seconds."""
         fewest = min(len(self.learning), FIRST_OF_A_CLASS * self.classes)
-        needed = pace * (
-            mosaics
-            + min(len(self.learning), FEWEST_TO_TRAIN * self.classes)
-            + min(len(self.scoring), self.classes)
+        needed = mapping + pace * (
+            min(len(self.learning), FEWEST_TO_TRAIN * self.classes) + min(len(self.scoring), self.classes)
         )
         if needed > clock.budget:
             raise OptionError(
                 f"--time {duration(clock.budget)} is too short on this machine for a few photos of each of "
-                f"{amount(self.classes, 'class')}{' and for --compose' if mosaics else ''}. "
+                f"{amount(self.classes, 'class')}{' and for --compose' if mapping else ''}. "
                 f"Give it {duration(2 * needed)} or more."
             )
-        affordable = int(FIRST_SHARE * (clock.budget / pace - mosaics))
+        affordable = int(FIRST_SHARE * (clock.budget - mapping) / pace)
         count = len(self.learning) if len(self.learning) <= SEEN_WHOLE else ENOUGH_TO_CHOOSE
         count = max(min(count, affordable), min(fewest, 2 * affordable), FEWEST_TO_TRAIN * self.classes)
         return self.learning[:count], self.scoring[: max(min(FIRST_SCORED, affordable // 2), self.classes)]

@@ -16,13 +16,15 @@ from tellapart.records.framing import Framing
 SHAPES = {"dinov2-small": (12, 384), "dinov2-base": (12, 768), "dinov2-large": (24, 1024)}
 # Attention runs in float32, at about a fifth of the rate of the int8 products.
 ATTENTION_COST = 5
-# The next three are in units of `Costs.unit`: the time that one core takes for 10**9 float32 operations.
+# The next four are in units of `Costs.unit`: the time that one core takes for 10**9 float32 operations.
 # Reading a million weights, rounding them to int8 and starting a runtime on them.
 OPENING_PER_MILLION = 2.5
 # Finding a photo's copies and bursts, scoring it and auditing it.
 BOOKKEEPING_PER_PHOTO = 0.15
 # Choosing the head's settings on a full sample, with the learning curve and the report.
 CHOOSING = 400
+# Fitting one class map, for each feature. Unlike its mosaics, that takes no less time with fewer pixels.
+MAP_PER_FEATURE = 0.09
 # The head's solver holds a few square matrices of this side, in float64: 3 GB at most.
 LARGEST_SYSTEM = 10_000
 HEAT_MAPS = 12
@@ -67,6 +69,14 @@ class Costs:
         graph = 2 * self.opening(*design.names)
         heat_maps = pace * max(HEAT_MAPS, cpu_allowance())
         return self.unit * (products + choosing + bookkeeping) + graph + heat_maps
+
+    def mapping(self, design: Design, pace: float) -> float:
+        """Teaching the class map that `--compose` asks for."""
+        from tellapart.composition.sources import FOLDS
+        from tellapart.composition.teaching import LESSONS, PASSES, TRIALS
+
+        fitting = math.ceil((FOLDS + 1) / cpu_allowance()) * MAP_PER_FEATURE * self._features(design)
+        return max(PASSES * pace, (LESSONS + TRIALS) * pace + self.unit * fitting)
 
     def most_photos(self, design: Design) -> float:
         """That a head can be fitted to in bounded memory."""

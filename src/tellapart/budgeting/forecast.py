@@ -16,7 +16,7 @@ ENOUGH, ENOUGH_OF_A_CLASS = 3000, 30
 
 @dataclass(frozen=True)
 class Forecast:
-    """`first` is how many of the `learning` photos every design is tried on. `mosaics` are extra passes."""
+    """`first` is how many of the `learning` photos every design is tried on."""
 
     clock: Clock
     sights: Sights
@@ -24,7 +24,7 @@ class Forecast:
     scoring: Sequence[Photo]
     first: int
     classes: int
-    mosaics: int
+    compose: bool
 
     @property
     def enough(self) -> int:
@@ -32,8 +32,9 @@ class Forecast:
 
     def closing(self, design: Design, photos: int) -> float:
         """Seconds from the last photo's features to the end, having learned from that many."""
-        pace = self.sights.pace(design)
-        return self.sights.costs.finishing(design, photos, len(self.scoring), pace) + self.mosaics * pace
+        costs, pace = self.sights.costs, self.sights.pace(design)
+        mapping = costs.mapping(design, pace) if self.compose else 0
+        return costs.finishing(design, photos, len(self.scoring), pace) + mapping
 
     def needs(self, design: Design, photos: int) -> float:
         """Seconds from now until the end, if the design is to learn from that many."""

@@ -8,7 +8,7 @@ from tellapart.budgeting.designs import Design, Move, Shape, moves_from, ruled_o
 from tellapart.budgeting.forecast import Forecast
 from tellapart.budgeting.judging import Judge, Marks
 from tellapart.budgeting.sights import OutOfTimeError
-from tellapart.errors import DownloadError, OptionError
+from tellapart.errors import DownloadError, OptionError, TellapartError
 from tellapart.learning.discriminant import Features
 from tellapart.progress import Note, OnProgress
 from tellapart.records.card import Head, Step
@@ -98,7 +98,7 @@ class Search:
 
     def _moves(self) -> Iterator[Move]:
         # The class map is of one view, and only our own graph takes several.
-        with_views = not self._forecast.mosaics and is_dinov2(self.best.names[0])
+        with_views = not self._forecast.compose and is_dinov2(self.best.names[0])
         moves = moves_from(self.best, self._shape, with_views=with_views)
         return (move for move in moves if move.direction not in self._closed)
 
@@ -130,6 +130,8 @@ class Search:
             self.notes.append(f"{design.names[-1]} was not tried. {error}")
         except OptionError:
             pass  # this backbone takes only its own size
+        except TellapartError as error:
+            self.notes.append(f"{self._named(design)} was not tried. {error}")
         return False
 
     def _keep_if_better(

@@ -12,7 +12,7 @@ from tellapart.backbones.weights import load_weights, published_name
 from tellapart.budgeting.costs import Costs
 from tellapart.budgeting.designs import Design
 from tellapart.datasets.dataset import Photo
-from tellapart.errors import PhotoError
+from tellapart.errors import OptionError, PhotoError
 from tellapart.model.runtime import Runtime
 from tellapart.model.tensors import FEATURES
 from tellapart.networks.gpus import gpu_for
@@ -20,7 +20,7 @@ from tellapart.parallel import cpu_allowance, in_parallel
 from tellapart.photos.decoding import decode
 from tellapart.progress import Note, OnProgress, Progress, quiet
 from tellapart.records.framing import Framing
-from tellapart.records.preparation import Preparation
+from tellapart.records.preparation import Crop, Preparation
 from tellapart.records.skipped import NOT_REACHED
 from tellapart.teaching.backbones import examine_with, open_backbone
 
@@ -49,7 +49,7 @@ class Sights:
         device: str | None,
         on_progress: OnProgress,
     ) -> None:
-        backbone = open_backbone(name, framing, preparation.crop, on_progress)
+        backbone, self._converting = _open_timed(name, framing, preparation.crop, on_progress)
         name = published_name(name) or name
         self.first, self._first_name = Design((name,), backbone.framing), backbone.name
         self._device, self._on_progress = device, on_progress
@@ -66,7 +66,7 @@ class Sights:
     def still_needs(self, design: Design, photos: Sequence[Photo], *, learning: bool = False) -> float:
         """Seconds until the design has seen all these photos."""
         return sum(
-            self._pace(name, design.framing, learning) * unseen + self.costs.opening(name)
+            self._pace(name, design.framing, learning) * unseen + self._opening(name, design.framing)
             for name in design.names
             if (unseen := len(self._unseen(name, design.framing, photos)))
         )
@@ -112,6 +112,10 @@ class Sights:
         decoding = self._decoding * min(framing.side / key[1].side, 2) ** 2
         return decoding + max(known.pace - self._decoding, self._network / 10) * more
 
+    def _opening(self, name: str, framing: Framing) -> float:
+        """A timm model is converted anew for each framing."""
+        return self.costs.opening(name) + (0 if (name, framing) in self._sights else self._converting)
+
     def _unseen(self, name: str, framing: Framing, photos: Sequence[Photo]) -> list[Photo]:
         sight = self._sights.get((name, framing))
         known = accounted_for(sight.seen) if sight and sight.seen else ()
@@ -121,6 +125,8 @@ class Sights:
         relay = _Relay(step, end, self._on_progress)
         if (name, framing) not in self._sights:
             backbone = open_backbone(name, framing, self._preparation.crop, relay)
+            if backbone.framing != framing:
+                raise OptionError(f"{backbone.name} takes only {backbone.framing}.")
             self._sights[name, framing] = _Sight(backbone, self._pace(name, framing, learning=False))
         sight = self._sights[name, framing]
         unseen = {photo.path: photo for photo in self._unseen(name, framing, photos)}
@@ -179,6 +185,18 @@ def _until(end: float, read: Callable[[], bytes]) -> Callable[[], bytes]:
         return read()
 
     return in_time
+
+
+def _open_timed(name: str, framing: Framing, crop: Crop, on_progress: OnProgress) -> tuple[Backbone, float]:
+    """Also the seconds that its conversion to ONNX took, if it needed one."""
+    started: list[float] = []
+
+    def relay(event: Progress | Note) -> None:
+        if isinstance(event, Progress) and event.step.startswith("Converting"):
+            started.append(time.monotonic())
+        on_progress(event)
+
+    return open_backbone(name, framing, crop, relay), time.monotonic() - started[0] if started else 0
 
 
 def _time_samples(

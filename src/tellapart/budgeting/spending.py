@@ -68,11 +68,11 @@ class _Spending:
             recipe.backbone, framing, preparation, agenda.learning, device, on_progress
         )
 
-        mosaics, pace = _mosaics() if recipe.compose else 0, sights.pace(sights.first)
-        learning, scoring = agenda.first(clock, pace, mosaics)
+        pace = sights.pace(sights.first)
+        mapping = sights.costs.mapping(sights.first, pace) if recipe.compose else 0
+        learning, scoring = agenda.first(clock, pace, mapping)
         sights.look(sights.first, [*learning, *scoring], "Looking at photos", float("inf"))
         self._taught = self._teach(sights.first, [*learning, *scoring], replace(recipe, compose=False))
-        self._keep(self._taught)
         scored = agenda.scored(clock, sights.pace(sights.first))
         self._forecast = Forecast(
             clock,
@@ -81,11 +81,11 @@ class _Spending:
             max(scoring, scored, key=len),
             len(learning),
             agenda.classes,
-            mosaics,
+            recipe.compose,
         )
 
     def result(self) -> Taught:
-        search = self._despite_a_stop(self._new_search)
+        search = self._despite_a_stop(self._begin_search)
         self._despite_a_stop(lambda: self._reach_best_frozen(search))
         judge = search.judge
         search.notes += search.with_more_time() if judge.can_tell else [TOO_FEW]
@@ -109,7 +109,9 @@ class _Spending:
             self._stop()
             return work()
 
-    def _new_search(self) -> Search:
+    def _begin_search(self) -> Search:
+        if not self._clock.is_cut_short:
+            self._keep(self._taught)
         examined = self._taught.examined
         shape = Shape.of(examined.facts, examined.preparation.crop)
         return Search(self._forecast, Judge(self._taught, self._recipe.seed), shape, self._on_progress)
@@ -196,12 +198,6 @@ class _Spending:
         finally:
             if len(search.steps) > steps:
                 self._taught = untuned
-
-
-def _mosaics() -> int:
-    from tellapart.composition.teaching import PASSES
-
-    return PASSES
 
 
 def _each_note_once(on_progress: OnProgress) -> OnProgress:

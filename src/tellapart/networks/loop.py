@@ -180,9 +180,13 @@ def _require_number(loss: float, epoch: int) -> None:
         )
 
 
+def _loss(loss: float) -> str:
+    return f"{loss:.3f}" if loss < 1000 else f"{loss:.1e}"
+
+
 def _in_words(epoch: Epoch, number: int, epochs: int) -> str:
     return (
-        f"Epoch {number:{len(str(epochs))}} of {epochs}: loss {epoch.loss:.3f}, "
-        f"accuracy {percent(epoch.accuracy, 1)}; validation loss {epoch.validation_loss:.3f}, "
+        f"Epoch {number:{len(str(epochs))}} of {epochs}: loss {_loss(epoch.loss)}, "
+        f"accuracy {percent(epoch.accuracy, 1)}; validation loss {_loss(epoch.validation_loss)}, "
         f"accuracy {percent(epoch.validation_accuracy, 1)}"
     )
