@@ -27,12 +27,12 @@ def series(items: Sequence[str], last_word: str = "and") -> str:
     return f" {last_word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def listed(names: Iterable[str], most: int = 6) -> str:
+def listed(names: Iterable[str], most: int = 6, last_word: str = "and") -> str:
     """`"a", "b" and "c"`, or the first few and a count of the rest."""
     items = [quoted(name) for name in names]
     if len(items) > most:
         items[most - 1 :] = [f"{len(items) - most + 1:,} more"]
-    return series(items)
+    return series(items, last_word)
 
 
 def amount(count: int, noun: str) -> str:

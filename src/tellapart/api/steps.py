@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from tellapart.backbones.examining import Examined
 from tellapart.datasets.dataset import Dataset
 from tellapart.datasets.reading import open_dataset
+from tellapart.datasets.synthetic import is_drawn
 from tellapart.datasets.tiles import with_tiles
 from tellapart.model.answers import Answers
 from tellapart.model.model import Model
@@ -43,7 +44,7 @@ def working_on(
         on_progress=on_progress,
     )
     with threadpool_limits(1, "blas"), opening as dataset:
-        yield replace(with_tiles(dataset), renamed=dict(rename or {}))
+        yield replace(with_tiles(dataset), renamed=dict(rename or {}), synthetic=is_drawn(dataset.photos))
 
 
 def scored_photos(examined: Examined, rows: NDArray[np.intp], answers: Answers) -> tuple[ScoredPhoto, ...]:

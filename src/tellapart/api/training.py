@@ -106,7 +106,7 @@ def train(
     crop = Crop.parse(crop_top, crop_bottom, crop_left, crop_right)
     with working_on(data, rename, group, image_column, label_column, checksum, on_progress) as whole:
         dataset = limited(whole, limit, test_limit, choices.seed)
-        return train_on(dataset, choices, crop, device, output, report, csv, command, on_progress, clock)
+        return _train_on(dataset, choices, crop, device, output, report, csv, command, on_progress, clock)
 
 
 def _refuse_with_recipe(options: Mapping[str, object]) -> None:
@@ -117,7 +117,7 @@ def _refuse_with_recipe(options: Mapping[str, object]) -> None:
         )
 
 
-def train_on(
+def _train_on(
     dataset: Dataset,
     recipe: Recipe,
     crop: Crop,
@@ -127,7 +127,7 @@ def train_on(
     csv: PathLike | None,
     command: str,
     on_progress: OnProgress,
-    clock: Clock | None = None,
+    clock: Clock | None,
 ) -> Training:
     learnable_classes(dataset)
     target = ModelOutput.checked(output, dataset.name)

@@ -1,15 +1,37 @@
 """Draws synthetic gravel, sand and silt, for trying tellapart without any data."""
 
 import random
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
+
+from tellapart.datasets.dataset import Photo
+from tellapart.errors import PhotoError
+from tellapart.photos.formats import HEAD_BYTES
 
 SIDE = 160
 # A grain's least and greatest radius, in pixels.
 GRAINS = {"gravel": (7.0, 17.0), "sand": (1.6, 3.4), "silt": (0.5, 0.9)}
 MOST_GRAINS = 2500
 MIXTURE = {"gravel": 0.3, "sand": 0.2, "silt": 0.5}
+# Saved in each picture, since a folder can be renamed, or filled with real photos instead.
+DRAWN = "Synthetic soil, drawn by tellapart"
+CLASSES_ASKED = 10
+
+
+def is_drawn(photos: Sequence[Photo]) -> bool:
+    """Whether the first photo of any of the first few classes is one of ours."""
+    firsts: dict[str, Photo] = {}
+    for photo in photos:
+        firsts.setdefault(photo.label, photo)
+    for photo in islice(firsts.values(), CLASSES_ASKED):
+        with suppress(PhotoError):
+            if photo.path.endswith(".png") and DRAWN.encode() in photo.read()[:HEAD_BYTES]:
+                return True
+    return False
 
 
 def draw_soil(kind: str, seed: int) -> Image.Image:

@@ -31,8 +31,10 @@ def report_outputs(
     return page, sheet
 
 
-def save_picture(picture: Image.Image, path: Path) -> None:
+def save_picture(picture: Image.Image, path: Path, description: str | None = None) -> None:
     mark = PngInfo()
     mark.add_text("Software", "tellapart")
+    if description:
+        mark.add_text("Description", description)
     with Output(path, PICTURE_MARK).open() as file:
         picture.save(file, "PNG", pnginfo=mark, compress_level=3)

@@ -7,7 +7,7 @@ from tellapart.reports.columns import table
 from tellapart.wording import duration, percent
 
 HEADINGS = ("Step", "Time", "Validation", "Kept")
-CAVEAT = "The validation photos chose these steps, so the score comes from other photos."
+CAVEAT = "Validation figures only choose among the steps. They are not the score."
 
 
 def step_rows(steps: Sequence[Step]) -> list[tuple[str, ...]]:

@@ -44,7 +44,7 @@ def _about_model(result: Evaluation) -> Iterator[str]:
     if score.accuracy - score.balanced_accuracy >= 0.05:
         yield f"Small classes do worse: with all weighted equally, it is {percent(score.balanced_accuracy)}."
     if missed := [each.name for each in score.per_class if each.recall == 0]:
-        yield f"It never recognised {listed(missed, most=4)}."
+        yield f"It never recognised {listed(missed, 4, 'or')}."
     yield from _what_it_confuses(score)
     yield _how_sure(result)
     if sum(result.card.photos) < FEW_TO_KNOW_USUAL:

@@ -16,7 +16,6 @@ from tellapart.errors import DataError, TellapartError
 from tellapart.model.model import Model, load
 from tellapart.outputs import make_folder
 from tellapart.records.prediction import Failure, Prediction
-from tellapart.web.app.demo import any_is_drawn, train_on_drawn
 from tellapart.web.app.jobs import Job, Kind
 from tellapart.web.app.outcome import Outcome, outcome_of
 from tellapart.web.app.store.folder import ProjectFolder
@@ -96,12 +95,10 @@ class Project:
     def _train(self, seconds: float | None, compose: bool, job: Job) -> None:
         with self.folder.lock:
             survey, fingerprint = self.folder.survey, self.folder.fingerprint(self.folder.survey.homes)
-        labelled = (place for place, filed in survey.photos.items() if filed.shelf in survey.homes)
-        train = train_on_drawn if any_is_drawn(self.root, labelled) else tellapart.train
         with self._new_run() as run:
             # Before the first model, or after the last, an interruption would lose the run.
             job.can_finish = lambda: (run / MODEL).exists() and not (run / SCORED).exists()
-            result = train(
+            result = tellapart.train(
                 self.root,
                 run / MODEL,
                 time=seconds,
