@@ -16,7 +16,7 @@ from harness import print_header, print_row, run, unpacked_sets
 ON_CIFAR = {
     "vgg3": {"recipe": "vgg3"},
     "speedrun": {"recipe": "speedrun"},
-    "short": {"recipe": "speedrun", "width": 24, "epochs": 2},
+    "short": {"recipe": "speedrun", "width": 24, "epochs": 3, "limit": 20_000},
     "cnn-32": {"recipe": "cnn-32", "limit": 20_000, "test_limit": 4000},
 }
 ON_SMALL_SETS = {

@@ -40,7 +40,7 @@ def training(answers=SOILS, *, score=None, card=None, **changes):
     figures = _score(classes, answers)
     sizes = tuple(each.n for each in figures.per_class)
     plain_card = Card(
-        FORMAT, "1", classes, sizes, Recipe(), Preparation(), "Apache-2.0", Head("last", 1), Trust(0.8, 0.95)
+        FORMAT, "1", classes, sizes, Recipe(), Preparation(), "Apache-2.0", Trust(0.8, 0.95), Head("last", 1)
     )
     result = Training(
         name="soil",
