@@ -11,6 +11,7 @@ from PIL import Image
 import tellapart
 from tellapart.api.composing import compose_photo
 from tellapart.composition import teaching
+from tellapart.composition.mosaics import as_photographed
 from tellapart.datasets.synthetic import MIXTURE, draw_foreign, draw_mixture
 
 
@@ -142,3 +143,18 @@ def test_two_photos_of_each_class_are_enough(here, monkeypatch):
     data, backbone = draw_classes(here / "data", range(2)), tiny_backbone(here / "tiny")
     training = tellapart.train(data, compose=True, backbone=backbone, size=42, crop_top="25%", report=False)
     assert (training.card.composing.photos, training.card.composing.frame) == (6, (160, 120))
+
+
+def test_mosaics_of_small_photos_are_cut_before_they_are_enlarged(here, monkeypatch):
+    sizes = set()
+
+    def noting(pixels, size, chance):
+        sizes.add((pixels.shape, size))
+        return as_photographed(pixels, size, chance)
+
+    monkeypatch.setattr(teaching, "as_photographed", noting)
+    monkeypatch.setattr(teaching, "LESSONS", 20)
+    monkeypatch.setattr(teaching, "TRIALS", 10)
+    data, backbone = draw_classes(here / "data", range(2)), tiny_backbone(here / "tiny")
+    tellapart.train(data, compose=True, backbone=backbone, size=42, crop_top=130, report=False)
+    assert sizes == {((30, 42, 3), (42, 42))}

@@ -1,10 +1,12 @@
+import io
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from tellapart.composition.intervals import bounds, fit_reach
 from tellapart.composition.measuring import UNFAMILIAR, tally
-from tellapart.composition.mosaics import draw_mosaic
+from tellapart.composition.mosaics import JPEG_QUALITIES, as_photographed, draw_mosaic
 from tellapart.composition.windows import mapped_bands
 from tellapart.progress import quiet
 
@@ -51,6 +53,19 @@ def test_a_mosaic_shows_what_its_true_map_says():
         true = mosaic.true_map(4, 40, 60)
         assert np.allclose(true.sum(axis=2), 1, atol=1e-5)
         assert np.allclose(true[..., :3], mosaic.pixels / 200, atol=0.15)
+
+
+def test_half_the_mosaics_are_saved_as_jpegs_before_they_are_resized():
+    pixels = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
+
+    def enlarged(**saving):
+        Image.fromarray(pixels).save(file := io.BytesIO(), **saving)
+        return Image.open(file).resize((56, 42), Image.Resampling.BICUBIC).tobytes()
+
+    kinds = {enlarged(format="JPEG", quality=quality): "jpeg" for quality in range(*JPEG_QUALITIES)}
+    kinds[enlarged(format="PNG")] = "lossless"
+    seen = [kinds[as_photographed(pixels, (56, 42), np.random.default_rng(n)).tobytes()] for n in range(100)]
+    assert 35 < seen.count("jpeg") < 65
 
 
 def test_intervals_cover_nine_in_ten_of_the_present_classes_among_many_absent_ones():

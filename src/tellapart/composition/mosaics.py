@@ -1,5 +1,6 @@
 """Mosaics of photos that are labelled as wholes, which makes pictures whose true map is known."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ Pixels = NDArray[np.uint8]
 PIECES = (0.1, 0.3, 0.3, 0.15, 0.1, 0.05)
 FEWEST_ACROSS, MOST_ACROSS = 1.5, 22
 ZOOM, LIGHT, TINT = 0.06, 0.1, 0.025  # The most that each varies, as a logarithm.
+JPEG_QUALITIES = 75, 98
 
 
 @dataclass(frozen=True)
@@ -51,17 +53,30 @@ def draw_mosaic(by_class: Sequence[Sequence[Pixels]], chance: Generator) -> Mosa
     height, width, _ = pieces[0].shape
     layout = (_blobs, _shards, _squares)[chance.integers(3)]
     owners = layout(height, width, across, chance.dirichlet(np.full(count, 1.5)), chance)
-    softness = max(0, chance.uniform(-0.2, 0.3)) * width / max(across, 8)
+    softness = max(0, chance.uniform(-0.3, 0.3)) * width / max(across, 8)
     cover = np.stack([_softened(owners == piece, softness) for piece in range(count)])
     cover /= cover.sum(axis=0)
     blend = sum(share[..., None] * piece for share, piece in zip(cover, pieces, strict=True))
     return Mosaic(np.rint(np.clip(blend, 0, 255)).astype(np.uint8), cover, labels, across)
 
 
+def as_photographed(pixels: Pixels, size: tuple[int, int], chance: Generator) -> Pixels:
+    """Treated as a photo is on its way to the backbone: often saved as a JPEG, and only then resized.
+
+    The tokens show both, so a map that had seen neither would find ordinary photos unfamiliar.
+    """
+    picture = Image.fromarray(pixels)
+    if chance.integers(2):
+        picture.save(file := io.BytesIO(), "JPEG", quality=int(chance.integers(*JPEG_QUALITIES)))
+        picture = Image.open(file)
+    return np.asarray(picture.resize(size, Image.Resampling.BICUBIC))
+
+
 def _varied(photo: Pixels, chance: Generator) -> Floats:
     """Mirrored, moved and lit afresh, so that the map cannot learn the few photos by heart."""
     height, width, _ = photo.shape
-    zoom = np.exp(chance.uniform(-ZOOM, ZOOM))
+    # Half keep their own pixels, since resampling changes the finest grain.
+    zoom = np.exp(chance.uniform(-ZOOM, ZOOM) * chance.integers(2))
     for axis, length in enumerate((height, width)):
         # Past its edge the photo goes on in mirror image.
         steps = (

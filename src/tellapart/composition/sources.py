@@ -24,7 +24,10 @@ MOST_PHOTOS, MOST_BYTES = 600, 200_000_000
 
 @dataclass(frozen=True)
 class Sources:
-    """`folds` holds each fold's photos by class, at the size that the backbone sees. No group is split."""
+    """`folds` holds each fold's photos by class, at their typical size or the backbone's, whichever is less.
+
+    No group is split.
+    """
 
     folds: list[list[list[Pixels]]]
     count: int
@@ -44,7 +47,8 @@ def gather_sources(
     groups = numbered(zip(dependence.groups.tolist(), dependence.clusters.tolist(), strict=True))
     folds = np.unique(deal_folds(labels, groups, seed) % FOLDS, return_inverse=True)[1]
     piles = rows_by_value(folds * classes + labels)
-    each = max(1, min(MOST_PHOTOS, MOST_BYTES // (3 * framing.width * framing.height)) // len(piles))
+    width, height = map(min, typical_frame(examined, roles), (framing.width, framing.height))
+    each = max(1, min(MOST_PHOTOS, MOST_BYTES // (3 * width * height)) // len(piles))
     chance = np.random.default_rng(seed)
     chosen = np.concatenate([chance.permutation(pile)[:each] for pile in piles])
 
@@ -57,7 +61,7 @@ def gather_sources(
             )
         except PhotoError as error:
             raise DataError(f"{photo.path} changed during training. {error}") from error
-        return np.asarray(picture.resize((framing.width, framing.height), Image.Resampling.BICUBIC))
+        return np.asarray(picture.resize((width, height), Image.Resampling.BICUBIC))
 
     dealt: list[list[list[Pixels]]] = [[[] for _ in range(classes)] for _ in range(folds.max() + 1)]
     pictures = counted(in_parallel(framed, chosen), "Reading photos for mosaics", len(chosen), on_progress)

@@ -15,7 +15,7 @@ from tellapart.composition.assembly import TOKENS, showing_tokens, with_map
 from tellapart.composition.head import Floats, Halves, MapHead, fit_head
 from tellapart.composition.intervals import Shares, fit_reach
 from tellapart.composition.measuring import tally
-from tellapart.composition.mosaics import Mosaic, draw_mosaic
+from tellapart.composition.mosaics import Mosaic, as_photographed, draw_mosaic
 from tellapart.composition.novelty import Whitening, distances, fit_novelty, limit_of
 from tellapart.composition.sources import Sources, gather_sources, typical_frame
 from tellapart.composition.trials import Outcome, summarise, wrong_area
@@ -131,5 +131,7 @@ class _Studio:
         return outcomes, limits[-1]
 
     def _look_at(self, number: int) -> tuple[Mosaic, Floats]:
-        mosaic = draw_mosaic(self._folds[number % len(self._folds)], default_rng([self._seed, number, 1]))
-        return mosaic, self._runtime.look_at(mosaic.pixels, TOKENS)[0]
+        chance, framing = default_rng([self._seed, number, 1]), self._backbone.framing
+        mosaic = draw_mosaic(self._folds[number % len(self._folds)], chance)
+        pixels = as_photographed(mosaic.pixels, (framing.width, framing.height), chance)
+        return mosaic, self._runtime.look_at(pixels, TOKENS)[0]
