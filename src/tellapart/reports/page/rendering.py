@@ -118,7 +118,7 @@ def _sections(
             yield Section(
                 "Mixtures", "How well does it measure mixtures?", mixtures_section(result.card.composing)
             )
-        if isinstance(result, Training) and result.learning_curve:
+        if isinstance(result, Training) and not result.card.history:
             yield Section("Growth", "Would more photos help?", curve_section(result))
         if result.card.steps:
             yield Section("Steps", "How was the time spent?", steps_section(result.card.steps))
