@@ -22,6 +22,14 @@ def cpu_allowance() -> int:
     return max(1, min(limits))
 
 
+def memory_allowance() -> float:
+    """Bytes: the machine's, or its container's. Windows does not say, and counts as having plenty."""
+    limits = [int(word) for word in _words(Path("/sys/fs/cgroup/memory.max")) if word.isdecimal()]
+    if hasattr(os, "sysconf"):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    return min(limits, default=math.inf)
+
+
 def cgroup_quotas(mount: Path, membership: Path) -> list[int]:
     """The CPU quotas, in whole cores, of this process's Linux control group and those above it."""
     own = [Path(line.removeprefix("0::/")) for line in _words(membership) if line.startswith("0::/")]

@@ -1,6 +1,7 @@
 import numpy as np
 
-from tellapart.budgeting.designs import Design, Shape, moves_from
+from tellapart.budgeting import costs
+from tellapart.budgeting.designs import LADDER, Design, Shape, moves_from
 from tellapart.budgeting.judging import Marks
 from tellapart.records.framing import Framing
 from tellapart.scoring.intervals import Dependence
@@ -42,3 +43,11 @@ def test_a_gain_counts_only_if_it_is_more_than_one_burst():
     assert not marks(0, apart).beat(marks(10, apart))
     assert not marks(10, apart).beat(marks(0, apart), handicap=1.3)
     assert not marks(10, one_burst).beat(marks(0, one_burst), handicap=1.02)
+
+
+def test_the_largest_backbone_is_left_to_machines_with_room_for_it(monkeypatch):
+    everything, two = (Design(LADDER[:count], DEFAULT.framing) for count in (3, 2))
+    monkeypatch.setattr(costs, "memory_allowance", lambda: 4e9)
+    assert costs.fits_in_memory(two) and not costs.fits_in_memory(everything)
+    monkeypatch.setattr(costs, "memory_allowance", lambda: 8e9)
+    assert costs.fits_in_memory(everything)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from tellapart.budgeting.designs import PATCH, Design
 from tellapart.learning.selection import MOST_PHOTOS
-from tellapart.parallel import cpu_allowance
+from tellapart.parallel import cpu_allowance, memory_allowance
 from tellapart.records.framing import Framing
 
 # Blocks and width. Any other backbone is only ever compared with itself, so it can count as the first.
@@ -28,6 +29,8 @@ MAP_PER_FEATURE = 0.09
 # The head's solver holds a few square matrices of this side, in float64: 3 GB at most.
 LARGEST_SYSTEM = 10_000
 HEAT_MAPS = 12
+# At the peak a weight is held as float32, in two graphs, and in their bytes and runtimes.
+BYTES_PER_WEIGHT, SHARE_OF_MEMORY = 12, 0.7
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,7 @@ class Costs:
         return _operations(name, framing) / _operations(self.first.names[0], self.first.framing)
 
     def opening(self, *names: str) -> float:
-        weights = sum(12 * depth * width**2 for depth, width in map(_shape, names))
-        return self.unit * OPENING_PER_MILLION * weights / 1e6
+        return self.unit * OPENING_PER_MILLION * _weights(names) / 1e6
 
     def finishing(self, design: Design, photos: int, scored: int, pace: float) -> float:
         """Everything that follows the features of that many photos: learning, scoring, saving, reporting."""
@@ -84,6 +86,14 @@ class Costs:
 
     def _features(self, design: Design) -> int:
         return self.width * sum(_shape(name)[1] for name in design.names) // _shape(self.first.names[0])[1]
+
+
+def fits_in_memory(design: Design) -> bool:
+    return BYTES_PER_WEIGHT * _weights(design.names) <= SHARE_OF_MEMORY * memory_allowance()
+
+
+def _weights(names: Sequence[str]) -> int:
+    return sum(12 * depth * width**2 for depth, width in map(_shape, names))
 
 
 def _shape(name: str) -> tuple[int, int]:

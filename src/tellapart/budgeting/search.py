@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from tellapart.backbones.weights import is_dinov2
+from tellapart.budgeting.costs import fits_in_memory
 from tellapart.budgeting.designs import Design, Move, Shape, moves_from, ruled_out
 from tellapart.budgeting.forecast import Forecast
 from tellapart.budgeting.judging import Judge, Marks
@@ -70,6 +72,8 @@ class Search:
                 return
             choosers = set(self.judge.choosers)
             others = self._sights.examined(self.best, [photo for photo in photos if photo not in choosers])
+            if len(others.photos) < 2:
+                return
             marks = self.judge.held_out(self._features(self.best), others, self._head)
             self.record(f"learning from {amount(wanted, 'photo')}", marks, True, since)
             flat = 2 if marks.leave_nothing_to_gain else flat + 1 if marks.loss >= self.marks.loss else 0
@@ -99,8 +103,10 @@ class Search:
     def _moves(self) -> Iterator[Move]:
         # The class map is of one view, and only our own graph takes several.
         with_views = not self._forecast.compose and is_dinov2(self.best.names[0])
-        moves = moves_from(self.best, self._shape, with_views=with_views)
-        return (move for move in moves if move.direction not in self._closed)
+        for move in moves_from(self.best, self._shape, with_views=with_views):
+            designs = tuple(filter(fits_in_memory, move.designs))
+            if designs and move.direction not in self._closed:
+                yield replace(move, designs=designs)
 
     def _try(self, design: Design, direction: str) -> bool:
         forecast, since = self._forecast, self._clock.spent
