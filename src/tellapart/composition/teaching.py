@@ -1,9 +1,10 @@
 """Teaches a backbone a class map from mosaics, and tries it on mosaics of photos that were held out.
 
 Each fold's photos are tried with a map that learned from the other folds, so every photo serves for the
-error, and none of them chooses anything. The map that ships then learns from all the folds.
+error, and none of them chooses anything. The map that ships then learns from all these mosaics.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +32,7 @@ PASSES = LESSONS + TRIALS + 400
 """About how many backbone passes `teach_map` costs. The last term stands for drawing and fitting."""
 
 CELLS_ACROSS, MOST_SPLIT = 32, 4
-MOST_TOKEN_BYTES = 200_000_000
+MOST_TOKEN_BYTES = 300_000_000
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ def teach_map(
 ) -> tuple[Backbone, Composing]:
     sources = gather_sources(examined, roles, dependence, backbone.framing, seed, on_progress)
     studio = _Studio(backbone, sources, len(roles.classes), seed)
-    *held_out, whole = studio.learn(on_progress)
-    outcomes, limit = studio.try_out(held_out, on_progress)
+    outcomes, limit = studio.try_out(studio.learn(on_progress), on_progress)
+    whole = studio.fit(without=None)
     found, doubts, true = (
         np.array([getattr(each, name) for each in outcomes]) for name in ("found", "doubts", "true")
     )
@@ -73,35 +74,30 @@ class _Studio:
         self._backbone, self._folds, self._classes, self._seed = backbone, sources.folds, classes, seed
         self._runtime = Runtime(showing_tokens(backbone))
         self.split = int(np.clip(round(CELLS_ACROSS / max(backbone.grid)), 1, MOST_SPLIT))
+        width, cells = len(backbone.taps) * backbone.width, self.split**2
+        room = MOST_TOKEN_BYTES // (2 * (LESSONS + TRIALS) * (width + cells * classes))
+        self._each = int(np.clip(room, 1, math.prod(backbone.grid)))
+        self._tokens: Halves = np.empty(((LESSONS + TRIALS) * self._each, width), np.float16)
+        self._targets: Halves = np.empty((len(self._tokens), cells, classes), np.float16)
 
     def learn(self, on_progress: OnProgress) -> list[_Map]:
-        """A map without each fold, and last one with them all."""
-        (rows, columns), split, classes = self._backbone.grid, self.split, self._classes
-        width = len(self._backbone.taps) * self._backbone.width
-        each = int(
-            np.clip(MOST_TOKEN_BYTES // (2 * LESSONS * (width + split**2 * classes)), 1, rows * columns)
-        )
-        tokens: Halves = np.empty((LESSONS * each, width), np.float16)
-        targets: Halves = np.empty((LESSONS * each, split**2, classes), np.float16)
+        """A map without each fold."""
+        for _ in counted(
+            in_parallel(self._look_at, range(LESSONS)), "Looking at mosaics", LESSONS, on_progress
+        ):
+            pass
+        count = len(self._folds)
+        return list(counted(in_parallel(self.fit, range(count)), "Learning the map", count, on_progress))
 
-        def keep(number: int) -> None:
-            mosaic, seen = self._look_at(number)
-            cells = mosaic.true_map(classes, rows * split, columns * split).reshape(rows, split, columns, -1)
-            kept, place = (
-                default_rng(number).permutation(len(seen))[:each],
-                slice(number * each, (number + 1) * each),
-            )
-            tokens[place] = seen[kept]
-            targets[place] = cells.swapaxes(1, 2).reshape(len(seen), -1, classes)[kept]
-
-        def fit_without(fold: int) -> _Map:
-            taught = np.flatnonzero(np.arange(len(tokens)) // each % len(self._folds) != fold)
-            head = fit_head(tokens, targets, taught, default_rng([self._seed, fold, 0]))
-            return _Map(head, fit_novelty(tokens, taught, self._backbone.width))
-
-        list(counted(in_parallel(keep, range(LESSONS)), "Looking at mosaics", LESSONS, on_progress))
-        count = len(self._folds) + 1
-        return list(counted(in_parallel(fit_without, range(count)), "Learning the map", count, on_progress))
+    def fit(self, without: int | None) -> _Map:
+        """From the lessons of all folds but one; or, once they have been tried, from every mosaic."""
+        taught = np.arange(len(self._tokens))
+        if without is not None:
+            numbers = taught // self._each
+            taught = taught[(numbers < LESSONS) & (numbers % len(self._folds) != without)]
+        chance = default_rng([self._seed, len(self._folds) if without is None else without, 0])
+        head = fit_head(self._tokens, self._targets, taught, chance)
+        return _Map(head, fit_novelty(self._tokens, taught, self._backbone.width))
 
     def try_out(self, maps: list[_Map], on_progress: OnProgress) -> tuple[list[Outcome], float]:
         """Also returns the distance from which a patch is unfamiliar."""
@@ -134,4 +130,14 @@ class _Studio:
         chance, framing = default_rng([self._seed, number, 1]), self._backbone.framing
         mosaic = draw_mosaic(self._folds[number % len(self._folds)], chance)
         pixels = as_photographed(mosaic.pixels, (framing.width, framing.height), chance)
-        return mosaic, self._runtime.look_at(pixels, TOKENS)[0]
+        seen = self._runtime.look_at(pixels, TOKENS)[0]
+        self._keep_some(number, mosaic, seen)
+        return mosaic, seen
+
+    def _keep_some(self, number: int, mosaic: Mosaic, seen: Floats) -> None:
+        (rows, columns), split, classes = self._backbone.grid, self.split, self._classes
+        cells = mosaic.true_map(classes, rows * split, columns * split).reshape(rows, split, columns, -1)
+        kept = default_rng(number).permutation(len(seen))[: self._each]
+        place = slice(number * self._each, (number + 1) * self._each)
+        self._tokens[place] = seen[kept]
+        self._targets[place] = cells.swapaxes(1, 2).reshape(len(seen), -1, classes)[kept]
