@@ -9,7 +9,7 @@ from drawn import tiny_backbone
 from PIL import Image
 
 import tellapart
-from tellapart.budgeting import agenda, clock, designs, search, sights, spending
+from tellapart.budgeting import agenda, clock, deadlines, designs, search, sights, spending
 from tellapart.errors import DownloadError, ModelError, OptionError
 from tellapart.progress import Note, Progress
 from tellapart.records.framing import Framing
@@ -199,6 +199,7 @@ def slow_machine(monkeypatch):
 
     monkeypatch.setattr(clock, "time", fake)
     monkeypatch.setattr(sights, "time", fake)
+    monkeypatch.setattr(deadlines, "time", fake)
     monkeypatch.setattr(sights, "examine_with", examine_slowly)
     monkeypatch.setattr(sights, "_time_samples", lambda *_: (0.0, 1.0, 512))
     return fake

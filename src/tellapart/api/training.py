@@ -135,10 +135,10 @@ def _train_on(
     tell(layout_sentences(dataset), on_progress)
     interim = target.interim() if clock else None
     if clock and interim:
-        from tellapart.budgeting.spending import teach_within
+        from tellapart.budgeting.spending import Spending
 
         keep = partial(_keep_so_far, interim, on_progress)
-        taught = teach_within(clock, dataset, recipe, crop, device, keep, on_progress)
+        taught = Spending(clock, dataset, recipe, crop, device, keep, on_progress).result()
     elif recipe.network:
         require_torch("--recipe")
         from tellapart.teaching.scratch import teach_from_scratch

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from tellapart.backbones.weights import is_dinov2
 from tellapart.budgeting.costs import fits_in_memory
+from tellapart.budgeting.deadlines import OutOfTimeError
 from tellapart.budgeting.designs import Design, Move, Shape, moves_from, ruled_out
 from tellapart.budgeting.forecast import Forecast
 from tellapart.budgeting.judging import Judge, Marks
-from tellapart.budgeting.sights import OutOfTimeError
 from tellapart.errors import DownloadError, OptionError, TellapartError
 from tellapart.learning.discriminant import Features
 from tellapart.progress import Note, OnProgress

@@ -1,7 +1,7 @@
 """Shows photos to backbones, up to a deadline, and remembers what each has seen and how fast."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tellapart.backbones.backbone import Backbone
@@ -10,6 +10,7 @@ from tellapart.backbones.examining import Examined
 from tellapart.backbones.rows import accounted_for, side_by_side, stacked
 from tellapart.backbones.weights import load_weights, published_name
 from tellapart.budgeting.costs import Costs
+from tellapart.budgeting.deadlines import Relay, until
 from tellapart.budgeting.designs import Design
 from tellapart.datasets.dataset import Photo
 from tellapart.errors import OptionError, PhotoError
@@ -122,7 +123,7 @@ class Sights:
         return [photo for photo in photos if photo.path not in known]
 
     def _look(self, name: str, framing: Framing, photos: Sequence[Photo], step: str, end: float) -> None:
-        relay = _Relay(step, end, self._on_progress)
+        relay = Relay(step, end, self._on_progress)
         if (name, framing) not in self._sights:
             backbone = open_backbone(name, framing, self._preparation.crop, relay)
             if backbone.framing != framing:
@@ -130,7 +131,7 @@ class Sights:
             self._sights[name, framing] = _Sight(backbone, self._pace(name, framing, learning=False))
         sight = self._sights[name, framing]
         unseen = {photo.path: photo for photo in self._unseen(name, framing, photos)}
-        hurried = [replace(photo, read=_until(end, photo.read)) for photo in unseen.values()]
+        hurried = [replace(photo, read=until(end, photo.read)) for photo in unseen.values()]
         seen = examine_with(
             hurried,
             sight.backbone,
@@ -154,37 +155,6 @@ class Sights:
                 sight.gpu_pace = pace
             elif pace > FROM_CACHE * sight.pace:
                 sight.pace = pace
-
-
-class OutOfTimeError(BaseException):
-    """A download would break the budget. It is no Exception, which the downloader would take for its own."""
-
-
-class _Relay:
-    """Shows a pass over the photos under the budget's name for it, and times it."""
-
-    def __init__(self, step: str, end: float, on_progress: OnProgress) -> None:
-        self._step, self._end, self._on_progress = step, end, on_progress
-        self._since = self.seconds_looking = 0.0
-
-    def __call__(self, event: Progress | Note) -> None:
-        if isinstance(event, Progress):
-            now = time.monotonic()
-            if event.step.startswith("Downloading") and now > self._end:
-                raise OutOfTimeError
-            if event.step.startswith("Looking"):
-                self._since = self._since or now
-                self.seconds_looking, event = now - self._since, replace(event, step=self._step)
-        self._on_progress(event)
-
-
-def _until(end: float, read: Callable[[], bytes]) -> Callable[[], bytes]:
-    def in_time() -> bytes:
-        if time.monotonic() > end:
-            raise PhotoError(NOT_REACHED)
-        return read()
-
-    return in_time
 
 
 def _open_timed(name: str, framing: Framing, crop: Crop, on_progress: OnProgress) -> tuple[Backbone, float]:

@@ -36,20 +36,9 @@ STOPPED = "It was stopped early. The same command goes on from the features that
 TOO_FEW = "There are too few separate photos to tell one network from another, so no other was tried."
 
 
-def teach_within(
-    clock: Clock,
-    dataset: Dataset,
-    recipe: Recipe,
-    crop: Crop,
-    device: str | None,
-    keep: Callable[[Taught], None],
-    on_progress: OnProgress,
-) -> Taught:
-    """`keep` saves a model while the work goes on."""
-    return _Spending(clock, dataset, recipe, crop, device, keep, _each_note_once(on_progress)).result()
+class Spending:
+    """Making one teaches the first model. `keep` saves a model while the work goes on."""
 
-
-class _Spending:
     def __init__(
         self,
         clock: Clock,
@@ -61,6 +50,7 @@ class _Spending:
         on_progress: OnProgress,
     ) -> None:
         self._clock, self._dataset, self._recipe, self._device = clock, dataset, recipe, device
+        on_progress = _each_note_once(on_progress)
         self._keep, self._on_progress = keep, on_progress
         agenda = Agenda.of(dataset, learnable_classes(dataset), recipe.seed)
         framing, preparation = Framing(recipe.size, recipe.size), Preparation(crop=crop)

@@ -23,10 +23,10 @@ from tellapart.progress import OnProgress, counted
 from tellapart.records.card import Head
 from tellapart.records.framing import Framing
 from tellapart.teaching.backbones import examine_with, open_backbone
+from tellapart.teaching.casting import ENOUGH_TO_SCORE
 from tellapart.teaching.taught import Taught
 
 VALIDATING, MOST_VALIDATING = 0.2, 2000
-ENOUGH_TO_SCORE = 2000
 MOST_PIXEL_BYTES = 2_000_000_000
 # Tuning has shaped the last block's class token, and no held-out photos are left to choose another mix.
 HEAD = Head("last class token", 0.25)

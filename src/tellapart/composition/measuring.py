@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from tellapart.composition.head import Floats
 from tellapart.composition.intervals import Shares, bounds
 from tellapart.composition.scale import extent
-from tellapart.composition.windows import Floats, mapped_bands
+from tellapart.composition.windows import mapped_bands
 from tellapart.model.model import Model
 from tellapart.model.runtime import Runtime
 from tellapart.model.tensors import CLASS_MAP, STRANGENESS_MAP

@@ -9,7 +9,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
-Floats = NDArray[np.float32]
+from tellapart.composition.head import Floats
+
 Pixels = NDArray[np.uint8]
 
 # How often a mosaic is made of 1, 2, 3... photos.

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from tellapart.composition.head import Floats
 from tellapart.parallel import in_parallel
 from tellapart.progress import OnProgress, counted
-
-Floats = NDArray[np.float32]
 
 OVERLAP = 0.25
 
