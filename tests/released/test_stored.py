@@ -10,6 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 
 import httpx
+import onnx
 import pytest
 from released.pins import (
     GRAINS,
@@ -114,6 +115,22 @@ def exported(name, folder):
 @pytest.mark.parametrize("use", [predicted, explained, composed, evaluated])
 def test_a_model_answers_as_it_did(name, use, tmp_path):
     assert_pinned(use(name, tmp_path), EXPECTED[f"{name} {use.__name__}"], COMPUTED)
+
+
+@pytest.mark.parametrize("name", ["default", "recipe", "import"])
+def test_it_answers_the_same_on_a_runtime_without_lp_normalization(name, tmp_path, monkeypatch):
+    import onnxruntime
+
+    real = onnxruntime.InferenceSession
+
+    def as_in_1_23(graph, *arguments, **options):
+        if any(node.op_type == "LpNormalization" for node in onnx.load_from_string(graph).graph.node):
+            raise RuntimeError("Could not find an implementation for LpNormalization(22)")
+        return real(graph, *arguments, **options)
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", as_in_1_23)
+    for use in predicted, explained:
+        assert_pinned(use(name, tmp_path), EXPECTED[f"{name} {use.__name__}"], COMPUTED)
 
 
 @pytest.mark.parametrize("name", [name for name in FACTS if name != "export"])

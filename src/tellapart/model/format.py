@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
@@ -42,7 +43,7 @@ def read_model(contents: bytes, name: str) -> tuple[Runtime, Card[Any]]:
     if has_checksum and checksum != b"%08x" % zlib.crc32(covered):
         raise _damaged(name, "its checksum does not match")
     try:
-        runtime = Runtime(contents)
+        runtime = Runtime(contents) if has_checksum else _runtime_of_format_1(contents)
         metadata = runtime.metadata
     except Exception as error:  # ONNX Runtime's errors share no base class
         raise _unloadable(contents, name) from error
@@ -89,6 +90,31 @@ def _read_card(text: str, runtime: Runtime, name: str) -> Card[Any]:
         return cast(Card[Any], msgspec.convert(stored, of_task))
     except (msgspec.DecodeError, OptionError, KeyError, TypeError, ValueError) as error:
         raise _damaged(name, error) from error
+
+
+def _runtime_of_format_1(contents: bytes) -> Runtime:
+    """ONNX Runtime before 1.25 lacks its LpNormalization. Later ones are spared the time of rewriting it."""
+    with suppress(Exception):
+        return Runtime(contents)
+    from onnx import helper, load_from_string
+
+    model, nodes = load_from_string(contents), []
+    for node in model.graph.node:
+        if node.op_type != "LpNormalization":
+            nodes.append(node)
+            continue
+        [tensor], [unit] = node.input, node.output  # always with p=2, along the last axis
+        axes, least, length, divisor = (f"{unit}_{part}" for part in ("axes", "least", "length", "divisor"))
+        nodes += [
+            helper.make_node("Constant", [], [axes], value_ints=[-1]),
+            helper.make_node("Constant", [], [least], value_float=1e-12),
+            helper.make_node("ReduceL2", [tensor, axes], [length]),
+            helper.make_node("Max", [length, least], [divisor]),
+            helper.make_node("Div", [tensor, divisor], [unit]),
+        ]
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    return Runtime(model.SerializeToString())
 
 
 def _from_format_1(card: dict[str, Any], shape: Sequence[int]) -> dict[str, Any]:
