@@ -41,9 +41,12 @@ def runtime_of(*encoders):
 
 def cosines_to_the_twin(encoder):
     """Of each of the vectors, which a wrong layer or a wrong order would change."""
+    from twins import twin_of
+
     from tellapart.encoders.torch.accelerator import TorchAccelerator
 
-    built, twin = Backbone.of([encoder], Crop(), quiet), TorchAccelerator.of_twins([encoder], "cpu")
+    built = Backbone.of([encoder], Crop(), quiet)
+    twin = TorchAccelerator.of_twin(twin_of(encoder), encoder.framing, "cpu")
     both = twin.encode([twin.frame(PICTURE)])[0], Runtime(built.graph.serialised()).encode(PICTURE)
     ends = np.cumsum([vector.width for vector in built.vectors])[:-1]
     theirs, ours = (np.split(each[FEATURES].ravel().astype(float), ends) for each in both)

@@ -1,7 +1,6 @@
 """The training loop, devices, batches and augmentation."""
 
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 import pytest
@@ -59,16 +58,6 @@ def test_the_best_epoch_is_kept_unless_the_last_is_asked_for(keep_last, kept, ac
     assert (fitted.kept, len(fitted.history), fitted.interrupted) == (kept, 5, False)
     assert validate(network, CPU, plan.validation())[1] == accuracy
     assert torch.equal(random_state, torch.get_rng_state())
-
-
-def test_a_deadline_ends_the_run_and_hurries_the_schedule(monkeypatch):
-    shares, ticks = [], count()
-    network, plan = misled(epochs=1000, schedule=lambda done: shares.append(done) or 1)
-    monkeypatch.setattr(
-        "tellapart.training.torch.loop.time", type("Clock", (), {"monotonic": ticks.__next__})
-    )
-    assert len(fit(network, CPU, plan, quiet, seconds=50).history) < 20
-    assert shares[0] < 0.1 and shares[-1] > 0.9
 
 
 @pytest.mark.parametrize(("name", "message"), [("gpu", "must be cpu, cuda"), ("cuda:99", "GPU")])

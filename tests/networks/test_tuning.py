@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 from tiny import tiny_dinov2
 
-pytest.importorskip("torch")
+pytest.importorskip("timm")
 
 import torch
+from twins import Dinov2Twin
 
 from tellapart.encoders import dinov2
 from tellapart.encoders.backbone import Backbone
 from tellapart.encoders.runtime import Runtime
 from tellapart.encoders.torch.devices import CPU
-from tellapart.encoders.torch.dinov2 import Block, Dinov2
+from tellapart.encoders.torch.dinov2 import Block
 from tellapart.encoders.tuned import Tuned
 from tellapart.progress import quiet
 from tellapart.records.card import Framing
@@ -61,7 +62,7 @@ def test_the_torch_network_follows_the_graph(encoder, giant):
             name: np.concatenate([each, each[::-1]]) for name, each in tensors.items() if "fc1" in name
         }
     weights = dinov2.Weights("own", "", tensors)
-    features = Dinov2(weights)(torch.tensor(PIXELS).permute(0, 3, 1, 2).float()).detach().numpy()
+    features = Dinov2Twin(weights)(torch.tensor(PIXELS).permute(0, 3, 1, 2).float()).detach().numpy()
     backbone = Backbone.of([dinov2.Dinov2.of(weights, lambda: tensors).at(FRAMING)], Crop(), quiet)
     runtime = Runtime(backbone.graph.serialised())
     graphs = np.stack([runtime.run_photo(photo, "features")[0] for photo in PIXELS]).astype(np.float32)

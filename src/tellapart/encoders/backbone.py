@@ -20,9 +20,7 @@ from tellapart.encoders.extraction import USUAL_PASS, Pass, extract
 from tellapart.encoders.framing import cropped_photo, framer, view_weights, views_of
 from tellapart.encoders.gpus import AcceleratorError, checked_accelerator, gpu_for
 from tellapart.encoders.graph import Graph, ints
-from tellapart.encoders.runtime import (
-    Runtime,
-)
+from tellapart.encoders.runtime import Runtime
 from tellapart.errors import ModelError, PhotoError
 from tellapart.progress import Note, OnProgress, Progress, quiet
 from tellapart.records.card import Framing, Vectors
@@ -246,5 +244,5 @@ def _tokens(graph: Graph, outputs: Outputs, layer: int, start: int, count: int) 
 def _held_out_first(photos: Sequence[Photo], preparation: Preparation) -> Iterator[NDArray[np.uint8]]:
     shuffled = [photos[row] for row in np.random.default_rng(0).permutation(len(photos))]
     for photo in sorted(shuffled, key=lambda photo: photo.split == "train"):
-        with suppress(PhotoError):  # examining reports it
+        with suppress(PhotoError):  # the pass over the photos reports it
             yield decode(photo.read(), preparation)

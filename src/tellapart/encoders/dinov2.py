@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -104,11 +104,6 @@ class Dinov2(Assembled):
         return Outputs(
             features, (TAPS, 2, self.width), vectors, taps, prefix, self.grid, self.width, hidden=hidden[:-1]
         )
-
-    def twin(self) -> Any:
-        from tellapart.encoders.torch import dinov2
-
-        return dinov2.Dinov2(self.weights())
 
 
 def find(backbone: str, framing: Framing, on_progress: OnProgress) -> Dinov2 | None:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 from tellapart.encoders.graph import Graph
 from tellapart.errors import OptionError
@@ -64,7 +64,7 @@ class Encoder(Protocol):
 
     @property
     def is_exported(self) -> bool:
-        """Whether its graph is made from its twin, in floats, and has to be checked against it."""
+        """Whether its graph is exported from its `twin()` in PyTorch. Such an encoder is used alone."""
 
     def at(self, framing: Framing) -> Self:
         """At the nearest framing that it can take."""
@@ -80,9 +80,6 @@ class Encoder(Protocol):
 
     def build(self, graph: Graph, views: str) -> Outputs:
         """`views` is uint8, (views, height, width, 3)."""
-
-    def twin(self) -> Any:
-        """The same network in PyTorch, from (pictures, 3, height, width), 0 to 255, to their features."""
 
 
 def open_encoder(backbone: str, size: int, on_progress: OnProgress) -> Encoder:

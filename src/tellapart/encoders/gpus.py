@@ -61,13 +61,13 @@ def checked_accelerator(
     """Once it has agreed with the graph on the first of `sample`. `encoders` are the graph's, if known."""
     from tellapart.encoders.torch.accelerator import TorchAccelerator
 
-    exported = [each.is_exported for each in encoders]
+    exported: Any = next((each for each in encoders if each.is_exported), None)
     accelerator = (
-        TorchAccelerator.of_twins(encoders, device)
-        if any(exported)
+        TorchAccelerator.of_twin(exported.twin(), exported.framing, device)
+        if exported
         else TorchAccelerator.of_graph(runtime, device)
     )
-    tolerance = FLOAT_TOLERANCE if exported and all(exported) else INT8_TOLERANCE
+    tolerance = FLOAT_TOLERANCE if exported else INT8_TOLERANCE
     if photos := list(islice(sample, CHECKED_PHOTOS)):
         both = accelerator.encode([*map(accelerator.frame, photos)]), [*in_parallel(runtime.encode, photos)]
         for name in runtime.encoded:

@@ -22,6 +22,7 @@ from typing import Any
 from tellapart.checksums import sha256_of
 from tellapart.errors import DownloadError
 from tellapart.progress import Note, OnProgress, Progress, quiet
+from tellapart.scratch_files import rename
 
 WEIGHTS_FILE, CONFIG_FILE = "model.safetensors", "config.json"
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
@@ -167,7 +168,7 @@ class HubFile:
                 f"{pin.sha256}. Nothing was kept. Try again later, or without a proxy or mirror."
             )
         file.parent.mkdir(parents=True, exist_ok=True)
-        partial.replace(file.resolve())
+        rename(partial, file.resolve())
         self._note(file, pin.revision, found)
         if not self._pin:
             (self._folder / "refs").mkdir(exist_ok=True)

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, takewhile
-from typing import Any
 
 import numpy as np
 
@@ -74,11 +73,6 @@ class MobileNet(Assembled):
         shape = (sum(vector.width for vector in vectors),)
         features = graph.joined([*statistics, summary, mean])
         return Outputs(features, shape, vectors, (tokens,), 0, self.grid, width, is_projected=True)
-
-    def twin(self) -> Any:
-        from tellapart.encoders.torch.twins import MobileNetTwin
-
-        return MobileNetTwin(self)
 
 
 def find(backbone: str, framing: Framing, on_progress: OnProgress) -> MobileNet | None:

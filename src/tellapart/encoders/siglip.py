@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -83,11 +82,6 @@ class Siglip(Assembled):
         return Outputs(
             features, (TAPS, 2, self.width), vectors, taps, 0, self.grid, self.width, is_projected=True
         )
-
-    def twin(self) -> Any:
-        from tellapart.encoders.torch.twins import SiglipTwin
-
-        return SiglipTwin(self)
 
 
 def find(backbone: str, framing: Framing, on_progress: OnProgress) -> Siglip | None:

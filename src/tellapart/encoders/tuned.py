@@ -5,7 +5,7 @@ The branch starts from tokens in float16. So tokens that were kept give the very
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,9 +57,6 @@ class Tuned(Dinov2):
         graph.output(FEATURES, graph.cast(branch, np.float16), np.float16, [1, self.width])
         runtime = Runtime(graph.serialised())
         return np.vstack([*in_parallel(lambda each: runtime.run({TOKENS: each[None]}, FEATURES)[0], photos)])
-
-    def twin(self) -> Any:
-        raise NotImplementedError("A tuned network is only ever run from its graph.")
 
     def _class_token(self, graph: Graph, tokens: str) -> str:
         network, tokens = Transformer(graph, self.tensors), graph.cast(tokens, np.float32)

@@ -26,10 +26,11 @@ from tellapart.tasks.familiarity import validated_familiarity
 from tellapart.tasks.head import Head, validated_head, with_answers
 from tellapart.tasks.task import Task
 from tellapart.training.torch.batches import Pictures, previews
+from tellapart.training.torch.checkpoints import checkpoint_file, discard_checkpoint
 from tellapart.training.torch.cnn import Cnn
 from tellapart.training.torch.distributed import ALONE, World
 from tellapart.training.torch.exporting import export, torch_logits
-from tellapart.training.torch.loop import DivergedError, Fitted, checkpoint_file, discard_checkpoint
+from tellapart.training.torch.loop import DivergedError, Fitted
 from tellapart.training.torch.recipes import adapted, require_fit_for, steps_in_epoch
 from tellapart.training.torch.scratch import LESS_MEMORY, CnnRun, train_cnn, untrained_cnn
 from tellapart.training.trained import Trained, new_card, training_split

@@ -132,7 +132,6 @@ class _SchedulerFile(msgspec.Struct):
 
 def _scheduler_address(given: PathLike, *, encrypted: bool) -> str:
     """As scheme://host:port. Without a scheme it is tcp, or tls where Dask is set to be `encrypted`."""
-
     text = os.fspath(given).strip()
     is_like_file = text.lower().endswith(".json") or os.sep in text.rstrip("/")
     if isinstance(given, os.PathLike) or (is_like_file and "://" not in text):

@@ -104,7 +104,7 @@ class BatchResult:
 
 
 def run_batch(version: str, name: str, batch: bytes) -> bytes | str:
-    """A pickled Reply, or a sentence on why there is none.
+    """A pickled BatchResult, or a sentence on why there is none.
 
     Another release may be the caller, so this function keeps its place, and takes and gives plain values.
     """

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,12 +11,12 @@ from onnx import GraphProto, ValueInfoProto
 from torch import Tensor
 
 from tellapart.arrays import FEATURES, Pixels
-from tellapart.encoders.encoder import Encoder
 from tellapart.encoders.framing import framer, view_weights
 from tellapart.encoders.gpus import AcceleratorError, Encoded
 from tellapart.encoders.runtime import VIEWS, Runtime
 from tellapart.encoders.torch.devices import Device, OutOfMemoryError, choose_device, explaining_memory
 from tellapart.encoders.torch.operators import TorchGraph
+from tellapart.records.card import Framing
 from tellapart.wording import shortened
 
 PIXELS_AT_ONCE = 256 * 224 * 224
@@ -49,19 +48,18 @@ class TorchAccelerator:
         return cls(name, lambda pixels: resizer.run_photo(pixels, *resized), network, where, runtime.encoded)
 
     @classmethod
-    def of_twins(cls, encoders: Sequence[Encoder], device: str) -> Self:
+    def of_twin(cls, twin: torch.nn.Module, framing: Framing, device: str) -> Self:
         """For a graph that was exported, and may use any operator. Its layers may not bear float16."""
-        chosen = Device(choose_device(device).where, bf16=False)
-        twins = [partial(_over_views, chosen.place(each.twin().eval()), each) for each in encoders]
-        framers = [framer(each.framing) for each in encoders]
+        chosen, resizer = Device(choose_device(device).where, bf16=False), framer(framing)
+        twin, weights = chosen.place(twin.eval()), torch.from_numpy(view_weights(framing)).to(chosen.where)
 
-        def network(*framed: Tensor) -> list[Tensor]:
-            return [torch.hstack([twin(views) for twin, views in zip(twins, framed, strict=True)]).half()]
+        def network(framed: Tensor) -> list[Tensor]:
+            each_view = twin(framed.flatten(0, 1).permute(0, 3, 1, 2).float()).reshape(*framed.shape[:2], -1)
+            return [(weights @ each_view).half()]
 
-        def frame(pixels: Pixels) -> list[Pixels]:
-            return [each.encode(pixels)[VIEWS] for each in framers]
-
-        return cls(str(chosen), frame, network, chosen.where, [FEATURES])
+        return cls(
+            str(chosen), lambda pixels: resizer.run_photo(pixels, VIEWS), network, chosen.where, [FEATURES]
+        )
 
     def __post_init__(self) -> None:
         pixels = sum(each.size // 3 for each in self.frame(np.zeros((64, 64, 3), np.uint8)))
@@ -85,11 +83,6 @@ class TorchAccelerator:
             return [dict(zip(self.outputs, row, strict=True)) for row in zip(*outputs, strict=True)]
         self.batch = len(framed) // 2
         return self.encode(framed)
-
-
-def _over_views(twin: torch.nn.Module, encoder: Encoder, framed: Tensor) -> Tensor:
-    each_view: Tensor = twin(framed.flatten(0, 1).permute(0, 3, 1, 2).float()).reshape(*framed.shape[:2], -1)
-    return torch.from_numpy(view_weights(encoder.framing)).to(framed.device) @ each_view
 
 
 def _between(graph: GraphProto, inputs: Collection[str], outputs: Collection[str]) -> GraphProto:

@@ -1,4 +1,4 @@
-"""DINOv2 in PyTorch, from weights in timm's layout: the counterpart of the graph in encoders/dinov2.py.
+"""A block of DINOv2 in PyTorch, for tuning, from weights in timm's layout.
 
 timm's own class cannot skip the tokens that tuning does not need.
 """
@@ -9,28 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tellapart.encoders.assembled import IMAGENET_MEAN, IMAGENET_STD
 from tellapart.encoders.dinov2 import Weights
-from tellapart.encoders.transformer import EPSILON, HEAD_WIDTH, tapped_blocks
-
-
-class Dinov2(nn.Module):
-    def __init__(self, weights: Weights) -> None:
-        super().__init__()
-        self.embedding = _Embedding(weights)
-        self.blocks = nn.ModuleList(Block(weights, index) for index in range(weights.depth))
-        self.norm = _norm(weights, "norm")
-
-    def forward(self, pictures: Tensor) -> Tensor:
-        """From (photos, 3, height, width), 0 to 255, to features: (photos, taps, 2, width)."""
-        tokens, pooled = self.embedding(pictures), []
-        tapped = tapped_blocks(len(self.blocks))
-        for number, block in enumerate(self.blocks, start=1):
-            tokens = block(tokens)
-            for _ in range(tapped.count(number)):
-                normed = self.norm(tokens)
-                pooled.append(torch.stack([normed[:, 0], normed[:, self.embedding.prefix :].mean(1)], 1))
-        return torch.stack(pooled, 1)
+from tellapart.encoders.transformer import EPSILON, HEAD_WIDTH
 
 
 class Block(nn.Module):
@@ -42,7 +22,7 @@ class Block(nn.Module):
             weight, bias = (_tensor(weights, f"{block}.{name}.{part}") for part in ("weight", "bias"))
             return _Linear(weight, bias)
 
-        self.norm1, self.norm2 = _norm(weights, f"{block}.norm1"), _norm(weights, f"{block}.norm2")
+        self.norm1, self.norm2 = layer_norm(weights, f"{block}.norm1"), layer_norm(weights, f"{block}.norm2")
         self.ls1, self.ls2 = (_LayerScale(_tensor(weights, f"{block}.ls{half}.gamma")) for half in (1, 2))
         self.attn = nn.ModuleDict({"qkv": linear("attn.qkv"), "proj": linear("attn.proj")})
         self.mlp = nn.ModuleDict({"fc1": linear("mlp.fc1"), "fc2": linear("mlp.fc2")})
@@ -81,35 +61,6 @@ class Block(nn.Module):
         return torch.add(tokens, self.ls2(self.mlp["fc2"](hidden)))
 
 
-class _Embedding(nn.Module):
-    def __init__(self, weights: Weights) -> None:
-        super().__init__()
-        positions, prefix = _tensor(weights, "pos_embed"), _tensor(weights, "cls_token")
-        if "reg_token" in weights.tensors:
-            prefix = torch.cat([prefix, _tensor(weights, "reg_token")], 1)
-        else:
-            prefix, positions = prefix + positions[:, :1], positions[:, 1:]
-        side = math.isqrt(positions.shape[1])
-        # These stay on the CPU, since Apple's GPU has not always had the antialiased filter.
-        self._trained_positions = positions.reshape(1, side, side, -1).permute(0, 3, 1, 2)
-        self._positions: dict[tuple[int, ...], Tensor] = {}
-        self.prefix = prefix.shape[1]
-        self.prefix_tokens = nn.Buffer(prefix)
-        self.kernel = nn.Buffer(_tensor(weights, "patch_embed.proj.weight"))
-        self.bias = nn.Buffer(_tensor(weights, "patch_embed.proj.bias"))
-        self.mean = nn.Buffer(torch.tensor(IMAGENET_MEAN)[:, None, None])
-        self.std = nn.Buffer(torch.tensor(IMAGENET_STD)[:, None, None])
-
-    def forward(self, pictures: Tensor) -> Tensor:
-        scaled = (pictures - self.mean) / self.std
-        patches = functional.conv2d(scaled, self.kernel, self.bias, stride=self.kernel.shape[-1])
-        if (grid := tuple(patches.shape[2:])) not in self._positions:
-            resampled = functional.interpolate(self._trained_positions, grid, mode="bicubic", antialias=True)
-            self._positions[grid] = resampled.to(patches.device)
-        tokens = (patches + self._positions[grid]).flatten(2).transpose(1, 2)
-        return torch.cat([self.prefix_tokens.expand(len(tokens), -1, -1), tokens], 1)
-
-
 class _LayerScale(nn.Module):
     def __init__(self, gamma: Tensor) -> None:
         super().__init__()
@@ -128,7 +79,7 @@ class _Linear(nn.Module):
         return functional.linear(tokens, self.weight, self.bias)
 
 
-def _norm(weights: Weights, name: str) -> nn.LayerNorm:
+def layer_norm(weights: Weights, name: str) -> nn.LayerNorm:
     norm = nn.LayerNorm(len(weights.tensors[f"{name}.weight"]), EPSILON)
     norm.load_state_dict({part: _tensor(weights, f"{name}.{part}") for part in ("weight", "bias")})
     return norm

@@ -21,9 +21,10 @@ from tellapart.machine import memory_allowance
 from tellapart.progress import Note, OnProgress, Progress, quiet
 from tellapart.records.network import Network
 from tellapart.training.torch.batches import Pictures, training_batches, validation_batches
+from tellapart.training.torch.checkpoints import Checkpoint
 from tellapart.training.torch.cnn import Cnn, optimisers_for
 from tellapart.training.torch.distributed import World
-from tellapart.training.torch.loop import Checkpoint, DivergedError, Fitted, Schedule, fit
+from tellapart.training.torch.loop import DivergedError, Fitted, Schedule, fit
 from tellapart.training.torch.recipes import steps_in_epoch
 
 LESS_MEMORY = "Lower --batch-size, --size or --width."

@@ -16,8 +16,7 @@ from torch.nn import functional
 from tellapart.arrays import Features, Floats, Targets
 from tellapart.encoders.dinov2 import Weights
 from tellapart.encoders.torch.devices import Device, explaining_memory, reusing_memory
-from tellapart.encoders.torch.dinov2 import Block
-from tellapart.encoders.transformer import EPSILON
+from tellapart.encoders.torch.dinov2 import Block, layer_norm
 from tellapart.encoders.tuned import Tokens
 from tellapart.errors import TellapartError
 from tellapart.tasks.task import Linear
@@ -40,8 +39,7 @@ class Top(nn.Module):
         super().__init__()
         indices = range(weights.depth - blocks, weights.depth)
         self.blocks = nn.ModuleDict({str(index): Block(weights, index) for index in indices})
-        self.norm = nn.LayerNorm(len(weights.tensors["norm.weight"]), EPSILON)
-        self.norm.load_state_dict({n: torch.tensor(weights.tensors[f"norm.{n}"]) for n in ("weight", "bias")})
+        self.norm = layer_norm(weights, "norm")
 
     def forward(self, tokens: Tensor, device: Device) -> Tensor:
         *earlier, last = self.blocks.values()
