@@ -20,6 +20,11 @@ def cache_folder() -> Path:
     return Path(os.path.expanduser(chosen)) if chosen else user_cache_path("tellapart", appauthor=False)
 
 
+def expanded(path: PathLike) -> str:
+    """Windows' shells leave `~` to the program. A file may also have such a name."""
+    return os.fspath(path) if os.path.lexists(path) else os.path.expanduser(path)
+
+
 def checkpoint_folder() -> Path:
     return cache_folder() / "checkpoints"
 

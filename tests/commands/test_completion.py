@@ -42,6 +42,7 @@ TYPED = {
     "predict so\t ne\tI\t": "new photos/IMG 1.JPG",
     "predict so\t a.jpg b.jpg --csv ne\tI\t": "new photos/IMG 1.JPG",
     "predict so\t a.jpg b.jpg --cha\t": "--chatty",
+    "compare old.onnx so\t": "soil model.onnx",
     "explain --to ne\t": "new photos",
 }
 

@@ -33,6 +33,14 @@ def test_verdicts(demo):
     assert (answers["gravel"], answers["not-soil"]) == (("sure", ("gravel",)), ("unfamiliar", ()))
 
 
+def test_a_tilde_that_the_shell_left_is_the_home_folder(run, trained, soil, monkeypatch):
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(soil))
+    finished = run("predict", trained.model, "~/test/sand", "~/test/silt/*0.png", "--json")
+    assert [json.loads(line)["label"] for line in finished.stdout.splitlines()] == [*["sand"] * 4, "silt"]
+    assert tellapart.load(trained.model).predict("~/test/silt/100.png").label == "silt"
+
+
 def test_top_and_csv(run, trained, soil):
     photo = soil / "test/silt/100.png"
     assert (

@@ -128,3 +128,15 @@ def test_minus_one_is_no_label(tmp_path):
     np.savez(tmp_path / "x.npz", x=PIXELS, y=[-1, 0], classes=["a", "b"])
     dataset = read(tmp_path / "x.npz")
     assert ([photo.label for photo in dataset.photos], len(dataset.skipped)) == (["a"], 1)
+
+
+def test_npz_of_numbers_or_of_several_labels(tmp_path):
+    np.savez(tmp_path / "x.npz", x=np.vstack([PIXELS, PIXELS]), y=np.float32([1.234, -2e-5, np.nan, 7]))
+    dataset = read(tmp_path / "x.npz", numbers=True)
+    assert [float(photo.label) for photo in dataset.photos] == [1.234, -2e-5, 7]
+    assert [entry.path[-3:] for entry in dataset.skipped] == ["x/2"]
+    np.savez(tmp_path / "x.npz", x=PIXELS, y=[[1, 0, 1], [0, 0, 0]], classes=["leaf rust", "b", "c"])
+    assert [photo.labels for photo in read(tmp_path / "x.npz", several=True).photos] == [
+        ["c", "leaf rust"],
+        [],
+    ]

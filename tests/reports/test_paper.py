@@ -74,6 +74,13 @@ def test_the_report_ends_with_methods_that_cite_the_weights(backbone, cited, pap
     assert cited in text and f"(seed 7) on {sum(result.card.photos)} photos" in text
 
 
+def test_the_methods_of_a_tuned_model_cite_its_weights_and_count_no_epochs():
+    card = {"kind": "tuned", "recipe": Recipe("dinov2-small, last 2 blocks tuned")}
+    text = sections(page_of(training(card=card)))["methods"]
+    assert "tuned [1]" in text and "2304.07193" in text and "fine-tuned copy" in text
+    assert "epoch" not in text and "Cite their makers" not in text
+
+
 @pytest.mark.parametrize(("small", "first"), [(9, "classes"), (40, "photos")])
 def test_uneven_classes_come_first(small, first):
     found = sections(page_of(training({("a", "a"): 60, ("b", "b"): small})))

@@ -15,8 +15,8 @@ from tellapart.auditing.findings import find_problems
 from tellapart.data.extracted import Extracted
 from tellapart.data.layouts.dataset import open_dataset
 from tellapart.data.layouts.frames import Frame
-from tellapart.data.layouts.specimens import with_tiles
 from tellapart.data.layouts.synthetic import is_drawn
+from tellapart.data.layouts.tile_names import with_tiles
 from tellapart.data.samples import Samples
 from tellapart.data.split import Part
 from tellapart.model.model import Model

@@ -252,9 +252,10 @@ def _show_means(
 
 
 def explain(model: str, paths: list[str], to: str | None, json: bool) -> int:
+    loaded = tellapart.load(model)
     with ProgressDisplay() as display:
-        results = tellapart.explain(model, named_photos(paths), to=to, on_progress=display)
-        line = as_json if json else partial(explanation_line, unit=tellapart.info(model).unit)
+        results = tellapart.explain(loaded, named_photos(paths), to=to, on_progress=display)
+        line = as_json if json else partial(explanation_line, unit=loaded.card.unit)
         return _stream(results, paths, display, line)
 
 

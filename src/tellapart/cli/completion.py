@@ -77,7 +77,7 @@ def _suffixes(action: Action) -> Sequence[str] | None:
     match action.metavar, action.dest:
         case ("FOLDER", _) | (_, "backbone"):
             return []
-        case "MODEL", _:
+        case "MODEL" | "OLD" | "NEW", _:
             return [".onnx"]
         case "FILE", "model":
             return [".keras", ".h5", ".hdf5"]

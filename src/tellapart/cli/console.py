@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from tellapart.errors import DataError
+from tellapart.places import expanded
 from tellapart.progress import Note, Progress
 from tellapart.wording import printable
 
@@ -152,7 +153,8 @@ def named_photos(paths: list[str]) -> Iterator[str]:
         if path == STANDARD_INPUT:
             yield from _listed_on_input()
         else:
-            yield from [path] if os.path.lexists(path) else sorted(glob.glob(path)) or [path]  # noqa: PTH207
+            found = [] if os.path.lexists(path) else glob.glob(expanded(path))  # noqa: PTH207
+            yield from sorted(found) or [path]
 
 
 def _listed_on_input() -> Iterator[str]:

@@ -21,7 +21,7 @@ nothing else. Progress and errors go to standard error. Options may stand before
 `tellapart --version` prints the version. [Python](python.md) has the same verbs and options."""
 STATUSES = {
     0: "done",
-    1: "some photos given to `predict`, `compose` or `explain` failed, and the rest were answered",
+    1: "some photos could not be read by `predict`, `sort`, `suggest`, `compose` or `explain`; the rest were",
     REFUSED: "refused, with one message on standard error",
     INTERRUPTED: "stopped with Ctrl-C",
     READER_LEFT: "the program that read the output stopped, as `head` does",

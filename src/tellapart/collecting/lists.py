@@ -152,11 +152,7 @@ class ListReader:
     """Each URL in the user's own file is theirs. Of a list on the web, only its address, `home`, is."""
 
     def __init__(
-        self,
-        table: UrlTable,
-        image_column: str | None,
-        label_column: str | None,
-        home: httpx.URL | None,
+        self, table: UrlTable, image_column: str | None, label_column: str | None, home: httpx.URL | None
     ) -> None:
         self._table, self._home = table, home
         self._url, self._label = table.url_column(image_column), table.label_column(label_column)

@@ -17,7 +17,7 @@ from tellapart.data.copies.statistics import picture_statistics
 from tellapart.data.cover import require_tile
 from tellapart.data.groups import find_sittings
 from tellapart.data.layouts.listing import why_no_folder_name
-from tellapart.data.layouts.specimens import tile_name
+from tellapart.data.layouts.tile_names import tile_name
 from tellapart.data.photos.appearance import APPEARANCE, SKETCH, appearance
 from tellapart.data.photos.decoding import decode, held_picture, opened
 from tellapart.data.photos.facts import PhotoFacts, inspect

@@ -35,7 +35,7 @@ from tellapart.errors import ModelError, OptionError, PhotoError
 from tellapart.model import rivals
 from tellapart.model.format import read_model
 from tellapart.parallel import in_parallel
-from tellapart.places import PathLike
+from tellapart.places import PathLike, expanded
 from tellapart.progress import Note, OnProgress, counted, quiet
 from tellapart.records.card import Card
 from tellapart.records.prediction import Failure, Prediction
@@ -81,7 +81,8 @@ class Model:
 
     def predict(self, photo: PhotoInput) -> Prediction:
         """The answer for one photo. Raises PhotoError if it cannot be read."""
-        path = path_of(photo)
+        if path := path_of(photo):
+            photo = path = expanded(path)
         if isinstance(photo, list | tuple) or (path and os.path.isdir(path)):
             raise PhotoError("predict() takes one photo. Use predict_all() for several, or for a folder.")
         return self._prediction(self.answer(photo), path)

@@ -7,11 +7,9 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from tellapart.outputs import Output
 from tellapart.records.values import Row
-from tellapart.reports.files import row_lines, sheet_bytes
+from tellapart.reports.files import in_full, row_lines, sheet_bytes
 from tellapart.reports.markup import STYLE_SHEET, Html
 
 SIGNATURE = "<!-- Drawn by tellapart -->"
@@ -50,25 +48,13 @@ def save_figures(figures: Iterable[Figure], folder: Path) -> None:
     for name, drawing, rows in (each for each in figures if each.rows):
         header = rb"\A(\xef\xbb\xbf)?%b\r?\n" % ",".join(rows[0]).encode()
         svg = _standalone(drawing).encode(errors="backslashreplace")
-        files += [
-            (Output.checked(folder / f"{name}.svg", SIGNATURE.encode()), [svg]),
-            (
-                Output.checked(folder / f"{name}.csv", header),
-                [*sheet_bytes(row_lines([*rows[0]], map(_in_full, rows)))],
-            ),
-        ]
+        lines = row_lines(
+            [*rows[0]], ({column: in_full(cell) for column, cell in row.items()} for row in rows)
+        )
+        files.append((Output.checked(folder / f"{name}.svg", SIGNATURE.encode()), [svg]))
+        files.append((Output.checked(folder / f"{name}.csv", header), [*sheet_bytes(lines)]))
     for output, pieces in files:
         output.write(pieces)
-
-
-def _in_full(row: Row) -> Row:
-    """A sheet's six decimals would wipe out a small measurement."""
-    return {
-        column: np.format_float_positional(cell, 7, fractional=False, trim="-")
-        if isinstance(cell, float)
-        else cell
-        for column, cell in row.items()
-    }
 
 
 def _standalone(drawing: Html) -> str:

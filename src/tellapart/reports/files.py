@@ -101,13 +101,15 @@ def scored_lines(photos: Sequence[object]) -> Iterator[str]:
 
 
 def _cells(record: object, columns: Sequence[str]) -> Iterator[object]:
-    """Six decimals suit a probability, and would wipe out a small measurement."""
     row = specimen_row(cast(Any, record), columns) if "group" in columns else row_of(record, columns)
-    for column, cell in row.items():
-        if isinstance(cell, float) and column != "probability":
-            yield np.format_float_positional(cell, 7, fractional=False, trim="-")
-        else:
-            yield cell
+    return (cell if column == "probability" else in_full(cell) for column, cell in row.items())
+
+
+def in_full(cell: object) -> object:
+    """A sheet's six decimals suit a probability, and would wipe out a small measurement."""
+    return (
+        np.format_float_positional(cell, 7, fractional=False, trim="-") if isinstance(cell, float) else cell
+    )
 
 
 def share_lines(results: Iterable[Composition | Failure], classes: Sequence[str]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """How a model was made and scored, as a paragraph for a paper, with the sources of its weights."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from tellapart.encoders.encoder import citations_for
@@ -21,16 +22,17 @@ LOCAL_WEIGHTS = "tellapart has no reference for some of these weights. Cite thei
 def methods_section(result: Evaluation[Any]) -> Iterator[Content]:
     card = result.card
     networks = card.recipe.backbone.split(" + ") if card.kind in ("frozen", "tuned") else []
-    references = list(dict.fromkeys(each for network in networks for each in citations_for(network)))
+    papers = {network: citations_for(network.partition(",")[0]) for network in networks}  # before ", tuned"
+    references = list(dict.fromkeys(chain.from_iterable(papers.values())))
 
     def cited(network: str) -> str:
-        numbers = ", ".join(str(references.index(each) + 1) for each in citations_for(network))
+        numbers = ", ".join(str(references.index(each) + 1) for each in papers[network])
         return f"{network} [{numbers}]" if numbers else network
 
     sentences = *_data(card), *_network(card, series(list(map(cited, networks)))), *_scoring(result)
     yield tag("p.methods", " ".join(sentences))
     yield tag("ol.note", (tag("li", each) for each in references)) if references else None
-    yield None if all(map(citations_for, networks)) else note(LOCAL_WEIGHTS)
+    yield None if all(papers.values()) else note(LOCAL_WEIGHTS)
 
 
 def _data(card: Card[Any]) -> Iterator[str]:
@@ -64,19 +66,20 @@ def _network(card: Card[Any], pretrained: str) -> Iterator[str]:
     elif card.kind != "imported":
         framing = card.framing or Framing(card.recipe.size, card.recipe.size)
         yield f"Photos were resized to {framing}, and encoded by a pretrained network: {pretrained}."
-        if card.kind == "tuned":
+        head = (
+            "Linear discriminant analysis with a ridge penalty" if card.task == Classification.name else None
+        )
+        fitted = (
+            f"{head or 'Ridge regression'} was fitted to the features, "
+            "with settings chosen by cross-validation on the training photos."
+        )
+        if card.kind == "frozen":
+            yield f"The weights stayed frozen. {fitted}"
+        elif card.history:  # as the first release tuned
             yield f"It was fine-tuned with a linear output layer for {amount(len(card.history), 'epoch')}."
         else:
-            head = "Ridge regression"
-            head = (
-                "Linear discriminant analysis with a ridge penalty"
-                if card.task == Classification.name
-                else head
-            )
-            yield (
-                f"The weights stayed frozen. {head} was fitted to the features, "
-                "with settings chosen by cross-validation on the training photos."
-            )
+            yield fitted
+            yield "Its outputs were blended with those of a fine-tuned copy of the last blocks."
     if card.head and card.head.names:
         yield f"SigLIP's text encoding of the class names was added, with a weight of {card.head.names:g}."
     if len(card.steps) > 1:

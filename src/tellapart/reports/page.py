@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from tellapart.arrays import Pixels
 from tellapart.records.card import Card, Epoch
 from tellapart.records.preparation import bands_text
 from tellapart.records.results import Audit, ClassCount, Evaluation, Training
@@ -30,7 +31,7 @@ from tellapart.reports.methods import methods_section
 from tellapart.reports.models import kept_epoch, model_facts, what_is_seen
 from tellapart.reports.summary import NEXT_STEP, in_classes, next_step, sentences, views_for, views_of
 from tellapart.reports.terminal import step_rows
-from tellapart.reports.thumbnails import PixelsOf, Thumbnails, thumbnail
+from tellapart.reports.thumbnails import Thumbnails, thumbnail
 from tellapart.version import VERSION
 from tellapart.wording import amount, shortened
 
@@ -39,7 +40,7 @@ MOST_POINTS = 400
 COMMAND_LENGTH = 10_000
 
 
-def render_page(result: Audit, thumbnails: Thumbnails, augmented: Sequence[Sequence[PixelsOf]] = ()) -> str:
+def render_page(result: Audit, thumbnails: Thumbnails, augmented: Sequence[Sequence[Pixels]] = ()) -> str:
     """The report on an `Audit`, an `Evaluation` or a `Training`."""
     sections = sorted(_sections(result, thumbnails, augmented), key=lambda section: not section.leads)
     body = (
@@ -78,7 +79,7 @@ def _opening(result: Audit) -> Iterator[Content]:
 
 
 def _sections(
-    result: Audit, thumbnails: Thumbnails, augmented: Sequence[Sequence[PixelsOf]]
+    result: Audit, thumbnails: Thumbnails, augmented: Sequence[Sequence[Pixels]]
 ) -> Iterator[Section]:
     yield Section("Photos", "The photos", _photos(result, thumbnails))
     if isinstance(result, Evaluation):
@@ -120,8 +121,6 @@ def _samples(card: Card | None, samples: Sequence[tuple[Html | None, str]], grid
 
 
 def _counts(counts: Sequence[ClassCount], photos: int, is_imported: bool) -> Iterator[Content]:
-    if not counts:
-        return
     totals = {split: total for split in SPLITS if (total := sum(getattr(count, split) for count in counts))}
     headings = [SPLITS[split] for split in totals] if len(totals) > 1 else ["Photos"] * len(totals)
     largest = max(map(_size, counts), default=0) or 1
@@ -218,7 +217,7 @@ def _epoch_chart(chart: Chart, training: Sequence[Point], validation: Sequence[P
     )
 
 
-def _augmentation(augmented: Sequence[Sequence[PixelsOf]]) -> Iterator[Content]:
+def _augmentation(augmented: Sequence[Sequence[Pixels]]) -> Iterator[Content]:
     yield tag(
         "p",
         "In training, each photo was changed a little every time it was shown, so that the network could not "
@@ -238,7 +237,7 @@ def _augmentation(augmented: Sequence[Sequence[PixelsOf]]) -> Iterator[Content]:
     )
 
 
-def _figure(pixels: PixelsOf, caption: str) -> Html:
+def _figure(pixels: Pixels, caption: str) -> Html:
     source = thumbnail(pixels)
     return tag("figure", tag("img", src=source, alt=f"{caption} training photo"), tag("figcaption", caption))
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from tellapart.arrays import Pixels
 from tellapart.data.extracted import Extracted
 from tellapart.data.layouts.names import natural_key
 from tellapart.data.photos.decoding import decode
@@ -25,8 +26,6 @@ SAMPLES, SAMPLE_SIDE = 16, 224
 THUMBNAIL_SIDE, HEAT_SIDE = 144, 256
 MOST_HEAT_MAPS = 12
 
-PixelsOf = NDArray[np.uint8]
-
 
 @dataclass(frozen=True)
 class Thumbnails:
@@ -37,15 +36,15 @@ class Thumbnails:
     """
 
     photos: Sequence[Photo]
-    read: Callable[[str], PixelsOf | None]
-    evidence: Callable[[PixelsOf, str, str | None], NDArray[np.float32]] | None
+    read: Callable[[str], Pixels | None]
+    evidence: Callable[[Pixels, str, str | None], NDArray[np.float32]] | None
     model: Model | None = None
 
     @classmethod
     def of(cls, extracted: Extracted, model: Model | None) -> Self:
         photos = {photo.path: photo for photo in extracted.photos}
 
-        def read(path: str) -> PixelsOf | None:
+        def read(path: str) -> Pixels | None:
             if path in extracted.decoded:
                 return extracted.decoded[path]
             try:
@@ -83,7 +82,7 @@ class Thumbnails:
         return data_url(square)
 
 
-def thumbnail(pixels: PixelsOf) -> Html:
+def thumbnail(pixels: Pixels) -> Html:
     return data_url(within(Image.fromarray(pixels), THUMBNAIL_SIDE))
 
 

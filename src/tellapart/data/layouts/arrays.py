@@ -3,7 +3,9 @@
 import io
 import re
 import zipfile
+from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,23 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from tellapart.data.layouts.label_sets import joined_cell
 from tellapart.data.layouts.labels import Draft
 from tellapart.data.layouts.names import split_named
+from tellapart.data.layouts.tables import TableOptions
 from tellapart.data.samples import Photo, SplitName
 from tellapart.data.transfer.archives import DAMAGE, GB
 from tellapart.errors import DataError
 from tellapart.records.skipped import Skipped
 from tellapart.wording import listed
+
+Array = NDArray[Any]
+
+MAX_ARRAY_BYTES = 4 * GB
+PHOTO_WORDS = ("x", "images", "image", "imgs", "data", "photos", "arr_0")
+LABEL_WORDS = ("y", "labels", "label", "targets", "target", "arr_1")
+CLASS_WORDS = ("classes", "class_names", "label_names")
+CHANNELS = (1, 3, 4)
 
 
 def encoded(pixels: NDArray[Any]) -> bytes:
@@ -32,16 +44,7 @@ def encoded(pixels: NDArray[Any]) -> bytes:
     return file.getvalue()
 
 
-Array = NDArray[Any]
-
-MAX_ARRAY_BYTES = 4 * GB
-PHOTO_WORDS = ("x", "images", "image", "imgs", "data", "photos", "arr_0")
-LABEL_WORDS = ("y", "labels", "label", "targets", "target", "arr_1")
-CLASS_WORDS = ("classes", "class_names", "label_names")
-CHANNELS = (1, 3, 4)
-
-
-def read_arrays(path: Path) -> Draft:
+def read_arrays(path: Path, options: TableOptions) -> Draft:
     arrays = _load(path)
     photo_keys, label_keys = _keys(path, arrays, PHOTO_WORDS), _keys(path, arrays, LABEL_WORDS)
     if not photo_keys or not label_keys.keys() & photo_keys.keys():
@@ -54,19 +57,21 @@ def read_arrays(path: Path) -> Draft:
     splits = [split for split in photo_keys if split in label_keys]
     stacks = _as_bytes_if_exact([_stack(f"{path}/{photo_keys[s]}", arrays[photo_keys[s]]) for s in splits])
 
-    draft, used = Draft(), {class_key}
+    draft, used = Draft(has_decimal_point=True), {class_key}
     for split, stack in zip(splits, stacks, strict=True):
         photo_key, label_key = photo_keys[split], label_keys[split]
-        labels = _labels(f"{path}/{label_key}", arrays[label_key], classes)
+        labels = _labels(f"{path}/{label_key}", arrays[label_key], classes, options)
         if len(labels) != len(stack) or not labels:
             raise DataError(
                 f'{path} has {len(stack):,} photos in "{photo_key}" and {len(labels):,} labels in '
                 f'"{label_key}". Save one label for each photo.'
             )
         for index, (label, pixels) in enumerate(zip(labels, stack, strict=True)):
-            draft.photos.append(
-                Photo(f"{path}/{photo_key}/{index}", label, split, None, partial(encoded, pixels))
-            )
+            shown = f"{path}/{photo_key}/{index}"
+            if label is None:
+                draft.skipped.append(Skipped(shown, "no label: its number is NaN or infinite"))
+            else:
+                draft.photos.append(Photo(shown, label, split, None, partial(encoded, pixels)))
         draft.notes.append(f'Arrays for {split}: "{photo_key}" for photos, "{label_key}" for labels.')
         used |= {photo_key, label_key}
     draft.skipped += [
@@ -128,20 +133,33 @@ def _as_bytes_if_exact(stacks: list[Array]) -> list[Array]:
     return [stack.astype(np.float32, copy=False) for stack in stacks]
 
 
-def _labels(shown: str, labels: Array, classes: list[str] | None) -> list[str]:
+def _labels(
+    shown: str, labels: Array, classes: list[str] | None, options: TableOptions
+) -> Sequence[str | None]:
+    are_flags = labels.ndim == 2 and np.isin(labels, (0, 1)).all()
+    if options.several and are_flags:
+        names = classes or list(map(str, range(labels.shape[1])))
+        if len(names) != labels.shape[1]:
+            raise DataError(
+                f"{shown} has {labels.shape[1]} columns for {len(names)} class names. Save one for each."
+            )
+        return [joined_cell(compress(names, row)) for row in labels]
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
-    elif labels.ndim == 2 and np.isin(labels, (0, 1)).all() and ((labels == 1).sum(axis=1) == 1).all():
+    elif are_flags and ((labels == 1).sum(axis=1) == 1).all():
         labels = labels.argmax(axis=1)
     if labels.ndim != 1:
         raise DataError(
-            f"{shown} has the shape {labels.shape} and is not one-hot. A photo can have only one label."
+            f"{shown} has the shape {labels.shape} and is not one-hot. Without --several, a photo can have "
+            "only one label."
         )
     if labels.dtype.kind in "SU":
         return _texts(labels)
+    if options.numbers and labels.dtype.kind in "uif":
+        return [str(number) if np.isfinite(number) else None for number in labels]
     if labels.dtype.kind not in "buif" or not np.isfinite(labels).all() or (labels % 1).any():
         raise DataError(
-            f"{shown} holds values that are neither whole numbers nor text. Save classes as either."
+            f"{shown} holds values that are neither whole numbers nor text. Save either, or add --number."
         )
     numbers = [int(label) for label in labels]
     if classes and (stray := next((n for n in numbers if not -1 <= n < len(classes)), None)) is not None:

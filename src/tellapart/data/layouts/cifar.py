@@ -16,6 +16,8 @@ from tellapart.data.samples import Photo, SplitName
 from tellapart.errors import DataError, PhotoError
 from tellapart.records.skipped import Skipped
 
+NUMPY_NAMES = ("_reconstruct", "_frombuffer", "ndarray", "dtype")
+
 
 class _Recorded:
     """Keeps what the pickle would have given to NumPy."""
@@ -41,12 +43,7 @@ class _Recorded:
 
 class _PlainUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] == "numpy" and name in (
-            "_reconstruct",
-            "_frombuffer",
-            "ndarray",
-            "dtype",
-        ):
+        if module.partition(".")[0] == "numpy" and name in NUMPY_NAMES:
             return type("Recorded", (_Recorded,), {})  # A class of its own, since a pickle can alter one.
         if (module, name) == ("_codecs", "encode"):  # How Python 3 writes bytes for Python 2.
             return lambda text, _: text.encode("latin-1")

@@ -6,18 +6,12 @@ from dataclasses import replace
 from string import digits
 from typing import NamedTuple
 
-from tellapart.data.layouts.label_sets import listing, plain_cell
+from tellapart.data.layouts.label_sets import joined_cell, plain_cell
 from tellapart.data.layouts.lookup import WHOLE_NUMBER
 from tellapart.data.layouts.names import DIGITS, name_key, split_flagged, split_named, words_of
 from tellapart.data.layouts.quantities import is_number
 from tellapart.data.layouts.sheets import FORMULA_ERROR, UNCOMPUTED
-from tellapart.data.layouts.tables import (
-    IMAGE_NAMES,
-    LABEL_NAMES,
-    Table,
-    TableOptions,
-    column_key,
-)
+from tellapart.data.layouts.tables import IMAGE_NAMES, LABEL_NAMES, Table, TableOptions, column_key
 from tellapart.data.samples import NO_LABELS
 from tellapart.errors import DataError, OptionError
 from tellapart.wording import listed
@@ -73,6 +67,11 @@ def is_unknown(cell: str) -> bool:
     return name_key(cell) in NOT_KNOWN or bool(FORMULA_ERROR.fullmatch(cell))
 
 
+def named_column(table: Table, group: str | None) -> int | None:
+    """The one that --group names, if this table has it."""
+    return table.given(group, "--group") if group and table.has(group) else None
+
+
 def locating_columns(table: Table, options: TableOptions, taken: Iterable[int] = ()) -> Columns:
     """The columns that say which photo a row is about. `taken` are those known to hold labels."""
     labels = set(taken)
@@ -80,8 +79,7 @@ def locating_columns(table: Table, options: TableOptions, taken: Iterable[int] =
     image = table.given(options.image, "--image-column") if options.image else _image_column(table, free)
     if image in labels:
         raise OptionError(f'"{table.names[image]}" cannot be both the image column and the label column.')
-    group = table.given(options.group, "--group") if options.group and table.has(options.group) else None
-    free = [column for column in free if column not in (image, group)]
+    free = [column for column in free if column not in (image, named_column(table, options.group))]
     return Columns(image, _split_column(table, free, has_label=bool(labels)))
 
 
@@ -91,7 +89,7 @@ def choose_columns(table: Table, options: TableOptions) -> Columns:
     if chosen:
         columns = columns._replace(labels=chosen, is_sure=True)
     else:
-        group = table.given(options.group, "--group") if options.group and table.has(options.group) else None
+        group = named_column(table, options.group)
         free = [column for column in table.columns if column not in (columns.image, group)]
         # A row of totals or of units says nothing about what a column holds.
         body = replace(
@@ -344,14 +342,14 @@ def _label_sets(table: Table, columns: Columns) -> dict[int, str]:
     """An empty cell is a photo with none, unless all are empty."""
     if len(columns.labels) > 1 and all(_are_flags(table, column) for column in columns.labels):
         names = _class_names(table, columns)
-        cells = {r.number: listing(names[c] for c in names if TICKED.fullmatch(r[c])) for r in table.rows}
+        cells = {r.number: joined_cell(names[c] for c in names if TICKED.fullmatch(r[c])) for r in table.rows}
     else:
         cells, runs_on = {}, table.sheet.separator and _may_run_on(table, columns)
         for row in table.rows:
             own = range(columns.labels[0], len(row.cells)) if runs_on else columns.labels
             first, *more = [plain_value(row[column]) for column in own] or [""]
             is_broken = any(FORMULA_ERROR.fullmatch(row[column]) for column in own)
-            cell = listing([first, *more]) if any(more) else plain_cell(first)
+            cell = joined_cell([first, *more]) if any(more) else plain_cell(first)
             cells[row.number] = "" if is_broken else cell
     return cells if set(cells.values()) - {NO_LABELS} else dict.fromkeys(cells, "")
 

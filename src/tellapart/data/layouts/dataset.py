@@ -175,7 +175,7 @@ def _read(
         return _read_table(path, options, on_progress)
     elif path.suffix.lower() == ".npz":
         _refuse_column_options(shown, options)
-        return read_arrays(path), []
+        return read_arrays(path, options), []
     elif advice := UNREAD.get(path.suffix.lower()):
         raise DataError(f"{shown}: {advice}")
     elif is_archive(path) or shown != str(path):

@@ -27,14 +27,7 @@ from tellapart.data.layouts.names import (
 )
 from tellapart.data.layouts.pictures import Pictures, unread_format
 from tellapart.data.layouts.quantities import is_number
-from tellapart.data.layouts.rows import (
-    Matched,
-    Reading,
-    are_one_to_one,
-    best_reading,
-    draft_of,
-    match_rows,
-)
+from tellapart.data.layouts.rows import Matched, Reading, are_one_to_one, best_reading, draft_of, match_rows
 from tellapart.data.layouts.sheets import MAX_TABLE_BYTES
 from tellapart.data.layouts.tables import (
     IMAGE_NAMES,

@@ -48,22 +48,9 @@ RECORDING = re.compile(r"recording-\d{8}-\d{6}")
 PERSON = re.compile(r"patient|paciente|subject|participant|donor|person|case[\W_]*\d")
 # Subfolders with these words say how a photo was taken, and so may lie under every class.
 VIEWS = {
-    *(
-        "front",
-        "back",
-        "rear",
-        "top",
-        "bottom",
-        "side",
-        "left",
-        "right",
-        "upper",
-        "lower",
-        "inside",
-        "outside",
-    ),
-    *("near", "far", "close", "closeup", "wide", "macro", "day", "night", "morning", "evening", "indoor"),
-    *("outdoor", "north", "south", "east", "west", "spring", "summer", "autumn", "winter"),
+    *("front", "back", "rear", "top", "bottom", "side", "left", "right", "upper", "lower", "inside"),
+    *("outside", "near", "far", "close", "closeup", "wide", "macro", "day", "night", "morning", "evening"),
+    *("indoor", "outdoor", "north", "south", "east", "west", "spring", "summer", "autumn", "winter"),
 }
 GIVE_ONE = "Give one of them as the data (unpacked, if it is in an archive)"
 

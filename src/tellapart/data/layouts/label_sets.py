@@ -13,7 +13,7 @@ _ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s]+)""")
 _SEPARATOR = re.compile(r"[;|\n]")
 
 
-def listing(labels: Iterable[str]) -> str:
+def joined_cell(labels: Iterable[str]) -> str:
     """A cell for labels that are known apart. Its last separator says that spaces do not divide them."""
     return "".join(label + BETWEEN_LABELS for label in labels if name_key(label) not in _NONE) or NO_LABELS
 
@@ -23,7 +23,7 @@ def plain_cell(cell: str) -> str:
     if name_key(cell) in _NOT_LOOKED_AT:
         return ""
     if items := _LIST.fullmatch(cell):
-        return listing(map("".join, _ITEM.findall(items[1])))
+        return joined_cell(map("".join, _ITEM.findall(items[1])))
     return NO_LABELS if name_key(cell) in _NONE else cell
 
 

@@ -8,10 +8,7 @@ from dataclasses import dataclass, field, replace
 from tellapart.data.layouts.label_sets import split_cells
 from tellapart.data.layouts.names import SPLITS, UNLABELLED, means_no_label, name_key, natural_key, tidy
 from tellapart.data.layouts.quantities import are_measurements, is_number, name_and_unit, read_quantities
-from tellapart.data.layouts.tables import (
-    LABEL_NAMES,
-    column_key,
-)
+from tellapart.data.layouts.tables import LABEL_NAMES, column_key
 from tellapart.data.samples import BETWEEN_LABELS, NO_LABELS, Photo, Samples, SplitName, as_label
 from tellapart.errors import DataError, OptionError
 from tellapart.records.results import Finding

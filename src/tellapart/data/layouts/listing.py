@@ -1,4 +1,4 @@
-"""A folder or an archive as one flat list of files, so that both are understood by the same rules."""
+"""Walks folders in order, and lists a folder or an archive alike, so that the same rules read both."""
 
 import heapq
 import json
@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any
 from tellapart.data.layouts.names import natural_key
 from tellapart.data.photos.formats import HEAD_BYTES, has_photo_suffix, looks_like_photo, why_unread
 from tellapart.errors import DataError, PhotoError
-from tellapart.places import DEVICE, FORBIDDEN
+from tellapart.places import DEVICE, FORBIDDEN, expanded
 from tellapart.progress import OnProgress, Progress
 from tellapart.records.skipped import Skipped
 from tellapart.wording import printable
@@ -82,8 +82,7 @@ def find_photos(paths: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
 
     What cannot be opened is yielded too, so that it gets an error instead of being passed over.
     """
-    for given in paths:
-        path = os.fspath(given)
+    for path in map(expanded, paths):
         if not os.path.isdir(path):
             yield path
             continue

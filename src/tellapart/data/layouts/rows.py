@@ -10,25 +10,13 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from tellapart.data.layouts.columns import Columns, NoLabelsError, choose_columns, labels_of
-from tellapart.data.layouts.label_sets import listing
+from tellapart.data.layouts.label_sets import joined_cell
 from tellapart.data.layouts.labels import Draft
 from tellapart.data.layouts.listing import File
-from tellapart.data.layouts.names import (
-    SPLITS,
-    name_key,
-    split_filed_in,
-    split_flagged,
-    split_named,
-)
+from tellapart.data.layouts.names import SPLITS, name_key, split_filed_in, split_flagged, split_named
 from tellapart.data.layouts.quantities import is_number
 from tellapart.data.layouts.sheets import Row
-from tellapart.data.layouts.tables import (
-    LABEL_NAMES,
-    Table,
-    TableOptions,
-    family_of,
-    split_of_table,
-)
+from tellapart.data.layouts.tables import LABEL_NAMES, Table, TableOptions, family_of, split_of_table
 from tellapart.data.samples import Photo, SplitName
 from tellapart.data.transfer.archives import parts_of
 from tellapart.errors import DataError
@@ -167,7 +155,7 @@ def read_table(table: Table, options: TableOptions) -> Reading:
         entry = Entry(labels[row.number], split, columns.split is not None and not cell, table, row)
         earlier = reading.entries.setdefault(file, entry)
         if options.several and earlier.label and entry.label and earlier.label != entry.label:
-            earlier, merged = earlier._replace(label=listing([earlier.label, entry.label])), merged + 1
+            earlier, merged = earlier._replace(label=joined_cell([earlier.label, entry.label])), merged + 1
         else:
             _refuse_contradiction(file, "label", (earlier.label, entry.label), earlier, entry)
         _refuse_contradiction(file, "split", (earlier.split, entry.split), earlier, entry)

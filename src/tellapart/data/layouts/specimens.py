@@ -1,11 +1,11 @@
-"""Which photos show one specimen, as a table, a pattern in the file names or the names of tiles say."""
+"""Which photos show one specimen, as a table or a pattern in the file names says."""
 
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from tellapart.data.layouts.columns import (
     ASIDES,
@@ -15,6 +15,7 @@ from tellapart.data.layouts.columns import (
     SPECIMEN_LIKE,
     is_unknown,
     locating_columns,
+    named_column,
     plain_value,
     refuse_formulas,
 )
@@ -24,10 +25,7 @@ from tellapart.data.layouts.listing import File
 from tellapart.data.layouts.names import name_key, stem_of, tidy
 from tellapart.data.layouts.pictures import Pictures
 from tellapart.data.layouts.quantities import are_measurements
-from tellapart.data.layouts.rows import (
-    Matched,
-    match_rows,
-)
+from tellapart.data.layouts.rows import Matched, match_rows
 from tellapart.data.layouts.sheets import table_content
 from tellapart.data.layouts.tables import (
     LABEL_NAMES,
@@ -37,7 +35,7 @@ from tellapart.data.layouts.tables import (
     names_photos,
     shared_depth,
 )
-from tellapart.data.samples import Photo, Samples
+from tellapart.data.samples import Photo
 from tellapart.data.transfer.archives import parts_of
 from tellapart.errors import DataError, OptionError
 from tellapart.records.results import Finding
@@ -148,7 +146,7 @@ def _matched_to(paths: list[str], path: Path, encoding: str | None) -> Matched:
 def _group_column(matched: Matched, name: str | None) -> int | None:
     table = matched.table
     if name:
-        return table.given(name, "--group") if table.has(name) else None
+        return named_column(table, name)
     return next(iter(table.named(GROUP_NAMES, _unused(matched))), None)
 
 
@@ -291,42 +289,3 @@ def _group(pattern: re.Pattern[str], name: str) -> str | None:
 
 def _tail(path: str, folders: int) -> str:
     return tidy("/".join(re.split(r"[/\\]", path)[-1 - folders :]))
-
-
-# The names of the tiles that `tellapart tiles` cuts.
-#
-# A name holds the tile's size and group, so that both survive zipping, sorting and listing in a table.
-
-STEM_BYTES = 80
-# Whatever follows the place is let be: a file manager adds " (1)" or " copy" there.
-_NAME = re.compile(
-    r"\.tile(?P<size>[1-9]\d{0,4})-g(?P<group>[0-9a-f]{12})-p[0-9a-f]{8}-r\d+c\d+[^/\\]*\Z", re.I
-)
-
-
-def tile_name(photo: str, size: int, group: str, identity: str, row: int, column: int) -> str:
-    """Without a suffix. `group` and `identity` are hashes in hexadecimal."""
-    stem = re.sub(r"[\W_]+", "_", PurePath(photo).stem).encode()[:STEM_BYTES].decode(errors="ignore")
-    return f"{stem.strip('_') or 'photo'}.tile{size}-g{group[:12]}-p{identity[:8]}-r{row}c{column}"
-
-
-def with_tiles(dataset: Samples) -> Samples:
-    """Keeps each photo's tiles in one group, whatever else the options say, and notes their size."""
-    matches = [_NAME.search(photo.path) for photo in dataset.photos]
-    tiles = [(photo, match) for photo, match in zip(dataset.photos, matches, strict=True) if match]
-    if not tiles:
-        return dataset
-    # A group that the user has named may hold several photos' tiles, but cannot part those of one.
-    groups = {match["group"]: f"tiles/{match['group']}" for _, match in tiles}
-    groups |= {match["group"]: photo.group for photo, match in tiles if photo.group}
-    photos = tuple(
-        replace(photo, group=groups[match["group"]]) if match else photo
-        for photo, match in zip(dataset.photos, matches, strict=True)
-    )
-    sizes = {int(match["size"]) for _, match in tiles}
-    count = amount(len(set(groups.values())), "group")
-    note = f"Found {amount(len(tiles), 'tile')} in {count}, each kept on one side of a split."
-    if len(sizes) > 1 or len(tiles) < len(photos):
-        note += " Not all the photos are tiles of one size, so a model will not cut new photos into tiles."
-        return replace(dataset, photos=photos, notes=(*dataset.notes, note))
-    return replace(dataset, photos=photos, notes=(*dataset.notes, note), tile=sizes.pop())

@@ -12,12 +12,7 @@ from pathlib import Path, PurePath
 from tellapart.data.layouts.formats import sheets_in
 from tellapart.data.layouts.listing import File, read_file
 from tellapart.data.layouts.lookup import WHOLE_NUMBER, PhotoLookup
-from tellapart.data.layouts.names import (
-    split_filed_in,
-    split_mentioned,
-    split_named,
-    words_of,
-)
+from tellapart.data.layouts.names import split_filed_in, split_mentioned, split_named, words_of
 from tellapart.data.layouts.pictures import Pictures
 from tellapart.data.layouts.sheets import Row, Sheet, TableFile
 from tellapart.data.photos.formats import has_photo_suffix

@@ -106,21 +106,19 @@ def _mean_input(trace: Trace) -> float:
 
     NaN if there is no such pair, or if its statistics do not fit the kernel.
     """
-    match [applied for applied in trace.applied if isinstance(applied.step, Product | BatchNormalization)][
-        :2
-    ]:
-        case [first, second] if isinstance(first.step, Conv2D) and isinstance(
-            second.step, BatchNormalization
-        ):
-            is_direct = first.step.activation == "linear" and second.given.name == first.result.name
-            if not is_direct or second.weights[-2].shape != (first.step.filters,):
-                return np.nan
-            means = second.weights[-2] - first.step.bias(first.weights, first.step.filters)
-            sums = first.weights[0].sum(axis=(0, 1)).T
-            colours, residual, *_ = np.linalg.lstsq(sums, means)
-            fits = len(means) >= 8 and residual.size and residual[0] < (1 - GOOD_FIT) * (means @ means)
-            return float(colours.mean()) if fits else np.nan
-    return np.nan
+    learned = [applied for applied in trace.applied if isinstance(applied.step, Product | BatchNormalization)]
+    if len(learned) < 2:
+        return np.nan
+    first, second = learned[:2]
+    if not (isinstance(first.step, Conv2D) and isinstance(second.step, BatchNormalization)):
+        return np.nan
+    is_direct = first.step.activation == "linear" and second.given.name == first.result.name
+    if not is_direct or second.weights[-2].shape != (first.step.filters,):
+        return np.nan
+    means = second.weights[-2] - first.step.bias(first.weights, first.step.filters)
+    colours, residual, *_ = np.linalg.lstsq(first.weights[0].sum(axis=(0, 1)).T, means)
+    fits = len(means) >= 8 and residual.size and residual[0] < (1 - GOOD_FIT) * (means @ means)
+    return float(colours.mean()) if fits else np.nan
 
 
 LARGEST_SIDE = 4096
