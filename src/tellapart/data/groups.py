@@ -19,7 +19,8 @@ SECONDS_APART = 5
 # if there are none, of that to the other classes.
 SAME_SPECIMEN, SAME_SCENE = 0.6, 0.15
 FEWEST_TO_COMPARE, MOST_TO_COMPARE = 3, 100
-# The mean whitened cosine between two bursts' photos above which they are one. docs/trust.md says why.
+# The mean whitened cosine between two bursts' photos above which they are one.
+# It was chosen on the benchmarks' sets, of which only grocery is known to have bursts.
 ALIKE = 0.21
 # Holding out a group with more than this share of its class starves the class, unless plenty are left.
 LARGEST_SHARE, PLENTY = 0.75, 20
