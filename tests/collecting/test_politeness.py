@@ -4,6 +4,7 @@ import ssl
 import subprocess
 from email.utils import formatdate
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from collecting.sites import MANIFEST, Answer, contents, drawn, in_turn, photo, redirect, serving
@@ -174,7 +175,8 @@ def test_a_reply_that_inflates_without_measure_is_given_up(site, collect):
 def test_a_certificate_must_be_one_that_this_machine_trusts(spawn, here):
     making = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site"
     naming = "-addext subjectAltName=IP:127.0.0.1 -keyout site.key -out site.pem"
-    subprocess.run(f"{making} {naming}".split(), check=True, capture_output=True)
+    Path("empty.cnf").touch()  # Some installs of OpenSSL lack their own.
+    subprocess.run(f"{making} {naming} -config empty.cnf".split(), check=True, capture_output=True)
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain("site.pem", "site.key")
     with serving(tls) as site:

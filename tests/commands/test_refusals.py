@@ -74,7 +74,8 @@ def test_a_full_disk_on_standard_output(trained, soil, options):
     with Path("/dev/full").open("w") as full:
         words = [sys.executable, "-m", "tellapart", "predict", trained.model, soil / "test/sand", *options]
         finished = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (finished.returncode, finished.stderr.count("\n")) == (2, 1)
+    assert finished.returncode == 2 and "Traceback" not in finished.stderr
+    assert finished.stderr.splitlines()[-1].startswith("Error: The output is incomplete")
 
 
 def test_wrong_values_from_python(trained, soil):
