@@ -81,6 +81,12 @@ def test_on_uneven_data_the_rare_class_comes_first():
     assert second.startswith("The model was right on 259 of 262")
 
 
+def test_a_small_class_that_is_missed_more_comes_before_the_rarest():
+    fray, crack = {("fray", "fray"): 2, ("fray", "ok"): 2}, {("crack", "crack"): 1, ("crack", "ok"): 5}
+    first, *_ = summary(training({("ok", "ok"): 30} | fray | crack))
+    assert first.startswith('It missed 5 of 6 "crack", the weakest of the smaller classes: it found 17%')
+
+
 def test_one_sure_mistake_in_a_dozen_is_not_a_broken_promise():
     assert "short of" not in " ".join(summary(training(score={"verdicts": VerdictCounts(12, 11, 288, 0)})))
 

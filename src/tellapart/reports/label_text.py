@@ -103,7 +103,7 @@ def class_lines(card: Card) -> list[str]:
 def sentences(result: Evaluation) -> Iterator[str]:
     score, rare = result.score.counted, _rare_class(result)
     if rare:
-        yield _how_rare_fares(rare)
+        yield _how_rare_fares(rare, result.score)
     yield from (
         _for_whole_folder(result.score) if result.score.estimated else (_how_good(score), _how_certain(score))
     )
@@ -128,22 +128,27 @@ def sentences(result: Evaluation) -> Iterator[str]:
 
 
 def _rare_class(result: Evaluation) -> ClassScore | None:
-    """The smallest, if it is so outnumbered, in the score or in training, that accuracy hides it."""
+    """Where some class is so outnumbered, in the score or in training, that accuracy hides it.
+
+    It is the one that is missed most, among all but the largest.
+    """
     learned = dict(zip(result.card.classes, result.card.photos, strict=True))
     scored = [each for each in result.score.per_class if each.n]
-    for sizes in [each.n for each in scored], [learned.get(each.name, 0) for each in scored]:
-        if 0 < RARE * min(sizes) <= max(sizes):
-            smallest = (each for each, size in zip(scored, sizes, strict=True) if size == min(sizes))
-            return min(smallest, key=lambda each: each.recall or 0)
+    for sizes in {each: each.n for each in scored}, {each: learned.get(each.name, 0) for each in scored}:
+        if 0 < RARE * min(sizes.values()) <= (largest := max(sizes.values())):
+            smaller = (each for each in scored if sizes[each] < largest)
+            return min(smaller, key=lambda each: (each.recall, sizes[each]))
     return None
 
 
-def _how_rare_fares(rare: ClassScore) -> str:
+def _how_rare_fares(rare: ClassScore, score: Score) -> str:
     assert rare.recall is not None
     assert rare.recall_interval
     missed = f"{count:,}" if (count := round(rare.n * (1 - rare.recall))) else "none"
+    is_rarest = all(each.n >= rare.n for each in score.per_class if each.n)
+    which = "the rarest class" if is_rarest else "the weakest of the smaller classes"
     return (
-        f"It missed {missed} of {rare.n:,} {quoted(rare.name)}, the rarest class: "
+        f"It missed {missed} of {rare.n:,} {quoted(rare.name)}, {which}: "
         f"it found {percent(rare.recall)}, and on more photos expect {percent_range(rare.recall_interval)}."
     )
 
