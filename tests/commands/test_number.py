@@ -61,7 +61,7 @@ def test_training_and_audit_doubt_the_slip(run, clay, result):
 
 
 def test_predict_gives_a_value_and_an_interval(run, result, new):
-    photo = new / "3.png"
+    photo = new / "2.png"
     answer = tellapart.load(result.model).predict(photo)
     assert isinstance(answer, tellapart.Estimate)
     low, high = answer.interval
@@ -78,7 +78,7 @@ def test_predict_gives_a_value_and_an_interval(run, result, new):
 
 
 def test_a_failure_fits_among_the_rows(run, result, new):
-    photos = "missing.png", new / "3.png"
+    photos = "missing.png", new / "2.png"
     answers = pickle.loads(pickle.dumps(tellapart.predict(result.model, *photos)))
     header, failed, answered = csv.reader(
         run("predict", result.model, *photos, "--csv", status=1).stdout.splitlines()

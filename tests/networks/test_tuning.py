@@ -47,7 +47,7 @@ def tuned(encoder, blocks, targets=LABELS, steps=60, seconds=1e6, on_step=lambda
     """Also gives the tuned head's outputs, from the branch's own graph."""
     weights, is_number = encoder.weights(), targets.dtype.kind == "f"
     frozen = Tuned.beside(encoder, blocks, weights.tensors).class_tokens(TOKENS)
-    tuner = Tuner(weights, blocks, 3e-3, CPU, "number" if is_number else "label", 2 - is_number)
+    tuner = Tuner(weights, blocks, 3e-3, CPU, "number" if is_number else "label", 2)
     tensors, head = tuner.tune(TOKENS, targets, frozen, steps, seconds, 0, on_step)
     return tensors, head.outputs(Tuned.beside(encoder, blocks, tensors).class_tokens(TOKENS))
 
@@ -82,9 +82,9 @@ def test_the_last_blocks_learn_and_their_graph_shows_it(encoder, blocks):
     assert outputs.argmax(axis=1).tolist() == LABELS.tolist()
 
 
-def test_numbers_are_learned_in_their_own_unit(encoder):
-    numbers = 5000.0 + 100 * LABELS
-    assert np.abs(tuned(encoder, 1, numbers, steps=150)[1][:, 0] - numbers).mean() < 15
+def test_each_column_of_numbers_is_learned(encoder):
+    numbers = np.outer(2.0 * LABELS - 1, [1, -0.5])
+    assert np.abs(tuned(encoder, 1, numbers, steps=150)[1] - numbers).mean(axis=0).max() < 0.3
 
 
 def test_the_schedule_follows_the_clock_when_the_steps_would_overrun(encoder, monkeypatch):

@@ -99,3 +99,15 @@ def test_fast_climbs_on_a_real_loss_but_not_to_a_large_network(hub):
     assert "dinov2-small" in result.card.recipe.backbone
     assert result.score.accuracy > 0.9 > result.card.steps[0].accuracy
     assert set(hub.asked) == {MOBILENET, "vit_small_patch14_dinov2.lvd142m"}
+
+
+def test_with_a_clock_a_small_first_network_is_scored_on_photos_as_the_model_decodes_them(no_torch):
+    photos, labels = clouds((30, 30), apart=0)
+    photos[..., RED] = photos[..., RED] // 2 + 20 * labels[:, None, None].astype(np.uint8)
+    large = photos.repeat(4, axis=1).repeat(4, axis=2)
+    save("data/train", large[::2], labels[::2])
+    save("data/test", large[1::2], labels[1::2])
+    result = tellapart.train("data", size=28, time="1h", report=False)
+    assert result.card.recipe.backbone.startswith("dinov2-small + siglip-base")
+    again = tellapart.evaluate(result.model, "data", report=False)
+    assert [each.probability for each in result.scored] == [each.probability for each in again.scored]

@@ -38,7 +38,7 @@ from tellapart.tasks.cross_validation import CrossValidation
 from tellapart.tasks.registry import chosen_task
 from tellapart.tasks.task import Answers, Task
 from tellapart.training.evaluation import answer_unseen
-from tellapart.training.frozen import extract_afresh
+from tellapart.training.frozen import extract_afresh, first_encoder
 from tellapart.training.search.wishes import wish_for
 
 
@@ -135,7 +135,8 @@ def audit(
     ):
         page, _ = report_outputs(report, Path(f"{given.name}-audit.html"), inputs=[data, *options.values()])
         tell(layout_sentences(given), on_progress)
-        network, samples = extract_afresh(given, recipe, preparation, Run(executor, device, on_progress))
+        run, encoder = Run(executor, device, on_progress), first_encoder(kind, recipe, on_progress)
+        network, samples = extract_afresh(given, recipe, preparation, run, [encoder])
         notes = preparation_notes(samples.preparation)
         tell(notes, on_progress)
         on_progress(Progress("Comparing photos"))

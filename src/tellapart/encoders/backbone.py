@@ -20,6 +20,7 @@ from tellapart.encoders.extraction import USUAL_PASS, Pass, extract
 from tellapart.encoders.framing import cropped_photo, framer, view_weights, views_of
 from tellapart.encoders.gpus import AcceleratorError, checked_accelerator, gpu_for
 from tellapart.encoders.graph import Graph, ints
+from tellapart.encoders.layout import with_layout
 from tellapart.encoders.runtime import Runtime
 from tellapart.errors import ModelError, PhotoError
 from tellapart.progress import Note, OnProgress, Progress, quiet
@@ -53,9 +54,11 @@ class _Trunk:
             encoder.fetch(on_progress)
             if encoder.is_exported:
                 on_progress(Progress("Converting the backbone"))
-            if encoder.framing not in views:
-                views[encoder.framing] = views_of(graph, self.photo, encoder.framing)
-            built[encoder] = encoder.build(graph, views[encoder.framing])
+            if (framing := replace(encoder.framing, layout=False)) not in views:
+                views[framing] = views_of(graph, self.photo, framing)
+            built[encoder] = encoder.build(graph, views[framing])
+            if encoder.framing.layout:
+                built[encoder] = with_layout(graph, built[encoder], framing.views)
         return replace(self, graph=graph, views=views, built=built)
 
 
@@ -148,7 +151,7 @@ class Backbone:
             last = []
             for vector in each.vectors:
                 stop += vector.width
-                last += [slice(stop - vector.width, stop)] * (vector.quarter == 4)
+                last += [slice(stop - vector.width, stop)] * (vector.quarter == 4 and not vector.is_layout)
             own = np.sum([weight[span] for span in last[each.is_projected :]], axis=0)
             if each.is_projected and sample is not None:
                 own += _regression(sample[:, last[1]], sample[:, last[0]] @ weight[last[0]])

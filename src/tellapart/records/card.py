@@ -19,12 +19,14 @@ class Framing:
 
     With `tiles` above 1 it is also cut into that many tiles each way, each shown at that size, and with
     `mirrored` it is also shown mirrored. The features are then a mean over all these views.
+    With `layout`, they also say where things are in the photo.
     """
 
     height: int
     width: int
     tiles: int = 1
     mirrored: bool = False
+    layout: bool = False
 
     @property
     def side(self) -> int:
@@ -157,7 +159,7 @@ class Vector:
 
     A summary stands for the whole photo, as a class token does. Any other is a statistic of the patches.
     `encoder` names the network, where several may stand side by side. An embedding has `captions`, one
-    for each class, if the head may lean on how well they suit it.
+    for each class, if the head may lean on how well they suit it. A layout is a coarse grid of the patches.
     """
 
     width: int
@@ -165,6 +167,7 @@ class Vector:
     is_summary: bool = True
     encoder: str = ""
     captions: tuple[str, ...] = ()
+    is_layout: bool = False
 
 
 Vectors = tuple[Vector, ...]

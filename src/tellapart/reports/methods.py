@@ -14,6 +14,8 @@ from tellapart.reports.models import model_facts
 from tellapart.reports.summary import views_of
 from tellapart.reports.views import caveats
 from tellapart.tasks.classification import Classification
+from tellapart.tasks.quantiles import COSINES
+from tellapart.tasks.regression import Regression
 from tellapart.wording import amount, percent, series
 
 LOCAL_WEIGHTS = "tellapart has no reference for some of these weights. Cite their makers too."
@@ -80,6 +82,11 @@ def _network(card: Card[Any], pretrained: str) -> Iterator[str]:
         else:
             yield fitted
             yield "Its outputs were blended with those of a fine-tuned copy of the last blocks."
+    if card.task == Regression.name:
+        yield (
+            f"The head's targets were the number and {COSINES} cosines of the number's rank. The answer is "
+            "the median of the distribution that they imply, with an interval set by conformal prediction."
+        )
     if card.head and card.head.names:
         yield f"SigLIP's text encoding of the class names was added, with a weight of {card.head.names:g}."
     if len(card.steps) > 1:

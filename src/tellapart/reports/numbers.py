@@ -23,7 +23,8 @@ from tellapart.reports.views import (
     scored_on,
     verdict_table,
 )
-from tellapart.tasks.regression import COVERAGE, NumberScore, ScoredNumber
+from tellapart.tasks.quantiles import COVERAGE
+from tellapart.tasks.regression import NumberScore, ScoredNumber
 from tellapart.wording import amount, measured, percent, percent_range
 
 MOST_DOTS = 600

@@ -55,6 +55,7 @@ class Classification:
 
     name: ClassVar[str] = "label"
     is_exclusive: ClassVar[bool] = True
+    needs_layout: ClassVar[bool] = False
     tensors: ClassVar[tuple[str, ...]] = (PROBABILITIES,)
     reading: ClassVar[Mapping[str, Any]] = {}
     answer_type: ClassVar[type] = Prediction
@@ -135,8 +136,8 @@ class Classification:
     def loss(self, outputs: Floats, targets: Labels) -> float:
         return best_inverse_temperature(outputs, targets)[1]
 
-    def calibrate(self, outputs: Floats, targets: Labels, rows: Rows, sizes: Labels | None) -> Temperature:
-        return fit_temperature(outputs, targets, rows, sizes)
+    def calibrate(self, outputs: Floats, held_out: Part, rows: Rows, sizes: Labels | None) -> Temperature:
+        return fit_temperature(outputs, held_out.targets, rows, sizes)
 
     def trust(
         self, outputs: Floats, calibration: Temperature, held_out: Part, level: float, more: float = 1

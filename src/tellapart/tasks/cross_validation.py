@@ -19,7 +19,7 @@ from tellapart.data.split import Part, deal_folds
 from tellapart.parallel import in_parallel
 from tellapart.records.card import HeadSettings, Trust, Vectors
 from tellapart.records.results import CurvePoint
-from tellapart.tasks.ridge import MIXES, Ridge, Scaler
+from tellapart.tasks.ridge import Ridge, Scaler
 from tellapart.tasks.task import Calibration, Linear, Task
 
 MOST_PHOTOS, MOST_STRATA = 1200, 100
@@ -133,7 +133,8 @@ class CrossValidation:
             answered = self._holdout(self.settings, rows)(np.arange(len(held)))
             outputs[held] = answered
             sizes.append(len(rows) - len(held))
-        values = self.task.calibrate(outputs, targets, np.arange(len(targets)), None).apply(outputs)
+        sample = replace(self.part.within(self._sample), targets=targets)
+        values = self.task.calibrate(outputs, sample, np.arange(len(targets)), None).apply(outputs)
         accuracy = np.average(self.task.accuracies(values, targets), weights=weights)
         return round(float(np.mean(sizes))), float(accuracy)
 
@@ -199,7 +200,7 @@ class CrossValidation:
             scaled = scaler.apply(sampled, mix)
             return scaled @ scaled.T
 
-        return dict(zip(MIXES, in_parallel(kernel, MIXES), strict=True))
+        return dict(zip(scaler.mixes, in_parallel(kernel, scaler.mixes), strict=True))
 
     @cached_property
     def _sample(self) -> Rows:
@@ -243,7 +244,7 @@ class CrossValidation:
         return outputs
 
     def _calibrate(self, outputs: Floats, rows: Rows) -> Calibration:
-        return self.task.calibrate(outputs, self.part.targets, rows, np.bincount(self.part.strata))
+        return self.task.calibrate(outputs, self.part, rows, np.bincount(self.part.strata))
 
 
 def _inverse(kernel: Floats, penalty: float) -> Floats:

@@ -47,7 +47,7 @@ def validated_head(
     task: Task, linear: Linear | None, familiarity: Familiarity, held_out: Part, outputs: Floats, level: float
 ) -> Head:
     """For a network that gradients trained. `outputs` are raw, for photos that it did not learn from."""
-    calibration = task.calibrate(outputs, held_out.targets, np.arange(len(held_out)), None)
+    calibration = task.calibrate(outputs, held_out, np.arange(len(held_out)), None)
     values = calibration.apply(outputs)
     trust = task.trust(outputs, calibration, held_out, level)
     answers = Answers(values, np.zeros(len(values)), task.is_sure(values, trust))
@@ -65,17 +65,18 @@ def with_answers(
     return graph
 
 
-def finished_graph(backbone: Backbone, head: Head) -> bytes:
+def finished_graph(backbone: Backbone, head: Head, task: Task) -> bytes:
     """The evidence is each last-layer patch's vote for an output, times its likeness to the class token.
 
     Earlier layers are left out: their tokens carry their position, which draws stripes.
+    Without classes, only the first output is mapped.
     """
     assert head.linear
     graph = with_answers(backbone.graph, head.calibration, head.familiarity, head.linear)
     op, patches, weight = (
         graph.op,
         backbone.patches(graph, -1),
-        backbone.patch_weight(head.linear.weight, head.sample),
+        backbone.patch_weight(head.linear.weight[:, : len(task.classes) or 1], head.sample),
     )
 
     def above_lowest(rows: str) -> str:

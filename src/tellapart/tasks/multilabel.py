@@ -158,6 +158,7 @@ class Multilabel:
 
     name: ClassVar[str] = "several"
     is_exclusive: ClassVar[bool] = False
+    needs_layout: ClassVar[bool] = False
     tensors: ClassVar[tuple[str, ...]] = (PROBABILITIES, LEADS)
     reading: ClassVar[Mapping[str, Any]] = {"several": True}
     answer_type: ClassVar[type] = Labelling
@@ -195,8 +196,8 @@ class Multilabel:
         slopes, shifts = _fit_sigmoids(outputs, targets)
         return float(_brier(_sigmoid(outputs * slopes + shifts), targets).mean())
 
-    def calibrate(self, outputs: Floats, targets: Flags, rows: Rows, sizes: Labels | None) -> Sigmoids:
-        slopes, shifts = _fit_sigmoids(outputs[rows], targets[rows])
+    def calibrate(self, outputs: Floats, held_out: Part, rows: Rows, sizes: Labels | None) -> Sigmoids:
+        slopes, shifts = _fit_sigmoids(outputs[rows], held_out.targets[rows])
         return Sigmoids(slopes, shifts, _best_thresholds(_sigmoid(outputs[rows] * slopes + shifts)))
 
     def trust(

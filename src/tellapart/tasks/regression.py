@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from tellapart.records.score import Interval, ScoredOn, VerdictCounts
 from tellapart.records.skipped import Skipped
 from tellapart.records.values import Row, Shown, row_of
 from tellapart.tasks.intervals import as_scored, mean_with_interval, share_with_interval
+from tellapart.tasks.quantiles import COVERAGE, INTERVAL, MOST_PHOTOS, VALUE, Basis, Quantiles
 from tellapart.tasks.task import Answers, Linear
 from tellapart.wording import amount, measured
 
@@ -28,13 +29,13 @@ if TYPE_CHECKING:
     from tellapart.encoders.graph import Graph
     from tellapart.tasks.ridge import Ridge
 
-VALUE, INTERVAL = "value", "interval"
-COVERAGE = 0.9
 # With fewer, not even the largest held-out error is a 90% bound.
 FEWEST_PHOTOS = 10
 # An answer is sure if its interval is at most this share of the one that needs no photo.
 SURE_WIDTH = 0.5
-# A number is doubted from this many reaches away, which honest errors do less than once in a thousand.
+# No answer is sure if so narrow intervals held less often than this.
+LEAST_SURE_COVERAGE = 0.8
+# A number is doubted from this many times as far away as both its own interval and most errors reach.
 SUSPECT_REACHES = 3
 
 
@@ -105,37 +106,18 @@ class NumberScore(Shown):
 
 
 @dataclass(frozen=True)
-class Reach:
-    """The value stays between the `lowest` and `highest` that were seen. Its interval reaches either way."""
-
-    lowest: float
-    highest: float
-    reach: float
-
-    @property
-    def _floor(self) -> float:
-        """What has never been negative is taken for an amount."""
-        return 0 if self.lowest >= 0 else float(np.finfo(np.float32).min)
-
-    def apply(self, outputs: Floats) -> Floats:
-        value = np.clip(outputs, self.lowest, self.highest)
-        return np.hstack([value, np.maximum(value - self.reach, self._floor), value + self.reach])
-
-    def emit(self, graph: Graph, outputs: str) -> None:
-        value = graph.op("Clip", outputs, np.float32(self.lowest), np.float32(self.highest))
-        ends = graph.op("Add", value, np.array([-self.reach, self.reach]))
-        graph.output(VALUE, graph.op("Squeeze", value), np.float32, [])
-        graph.output(INTERVAL, graph.op("Max", ends, np.float32(self._floor)), np.float32, [2])
-
-
-@dataclass(frozen=True)
 class Regression:
-    """All photos are one stratum. An answer's values are the number, and the two ends of its interval."""
+    """All photos are one stratum. An answer's values are the number, and the two ends of its interval.
+
+    Only learning needs the numbers that are `known`.
+    """
 
     classes: tuple[str, ...] = ()
+    known: tuple[float, ...] = field(default=(), repr=False)
 
     name: ClassVar[str] = "number"
     is_exclusive: ClassVar[bool] = False
+    needs_layout: ClassVar[bool] = True
     tensors: ClassVar[tuple[str, ...]] = (VALUE, INTERVAL)
     reading: ClassVar[Mapping[str, Any]] = {"numbers": True}
     answer_type: ClassVar[type] = Estimate
@@ -147,8 +129,13 @@ class Regression:
     @classmethod
     def to_learn(cls, samples: Samples) -> Self:
         scoring = scoring_split(samples.photos)
-        _require_enough([photo for photo in samples.photos if photo.split != scoring], samples.name, ())
-        return cls()
+        learning = [photo for photo in samples.photos if photo.split != scoring]
+        _require_enough(learning, samples.name, ())
+        return cls(known=tuple(float(photo.label) for photo in learning))
+
+    @cached_property
+    def basis(self) -> Basis:
+        return Basis.of(np.array(self.known))
 
     def part(self, samples: Extracted) -> Part:
         numbers = np.array([float(photo.label) for photo in samples.photos])
@@ -161,28 +148,34 @@ class Regression:
         return targets
 
     def fit(self, ridge: Ridge, targets: Floats, without: Rows) -> Linear:
-        return fit_columns(ridge, targets[:, None], without)
+        return fit_columns(ridge, self.basis.expand(targets), without)
 
     def holdout(self, inverse: Floats, targets: Floats, penalty: float) -> Callable[[Rows], Floats]:
-        return hold_out_columns(inverse, targets[:, None])
+        return hold_out_columns(inverse, self.basis.expand(targets))
 
     def loss(self, outputs: Floats, targets: Floats) -> float:
-        return float(self.losses(outputs, targets).mean())
+        """The geometric mean of the columns' squared errors, so that one that is well predicted counts."""
+        squares = np.square(outputs - self.basis.expand(targets)).mean(axis=0)
+        return float(np.exp(np.log(squares + 1e-6).mean()))
 
-    def calibrate(self, outputs: Floats, targets: Floats, rows: Rows, sizes: Labels | None) -> Reach:
-        """By conformal prediction: a new error is as likely to take any rank among the held-out ones."""
-        lowest, highest = float(targets[rows].min()), float(targets[rows].max())
-        errors = np.sort(np.abs(np.clip(outputs[rows, 0], lowest, highest) - targets[rows]))
-        return Reach(
-            lowest, highest, float(errors[min(math.ceil(COVERAGE * (len(rows) + 1)), len(rows)) - 1])
+    def calibrate(self, outputs: Floats, held_out: Part, rows: Rows, sizes: Labels | None) -> Quantiles:
+        return Quantiles.calibrated(
+            self.basis, outputs[rows], held_out.targets[rows], held_out.groups.suspected[rows]
         )
 
     def trust(
-        self, outputs: Floats, calibration: Reach, held_out: Part, level: float, more: float = 1
+        self, outputs: Floats, calibration: Quantiles, held_out: Part, level: float, more: float = 1
     ) -> Trust:
         blind = np.quantile(held_out.targets, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
         widest = SURE_WIDTH * float(np.ptp(blind))
-        is_shown = more * held_out.groups.count() >= FEWEST_PHOTOS and 2 * calibration.reach <= widest
+        rows = np.arange(len(outputs))[:: len(outputs) // MOST_PHOTOS + 1]
+        values = calibration.apply(outputs[rows])
+        narrow = values[:, 2] - values[:, 1] <= widest
+        is_shown = (
+            widest
+            and more * held_out.groups[rows[narrow]].count() >= FEWEST_PHOTOS
+            and _holds(values, held_out.targets[rows])[narrow].mean() >= LEAST_SURE_COVERAGE
+        )
         return Trust(None, COVERAGE, widest_sure=widest if is_shown else None)
 
     def is_sure(self, values: Floats, trust: Trust) -> Flags:
@@ -193,7 +186,7 @@ class Regression:
         return graph.op("LessOrEqual", width, np.float32(trust.widest_sure or -1))
 
     def prediction(self, answers: Answers, row: int, path: str | None, trust: Trust) -> Estimate:
-        value, low, high = answers.values[row].tolist()
+        value, low, high = _as_written(answers.values[row])
         return Estimate(path, value, (low, high), answers.verdicts[row])
 
     def losses(self, values: Floats, targets: Floats) -> Floats:
@@ -204,9 +197,9 @@ class Regression:
         return 1 - self.losses(values, targets)
 
     def score(self, answers: Answers, test: Part, on: ScoredOn) -> NumberScore:
-        (value, low, high), true, groups = answers.values.T, test.targets, as_scored(test.groups, on)
+        value, true, groups = answers.values[:, 0], test.targets, as_scored(test.groups, on)
         error, interval = mean_with_interval(np.abs(value - true), groups)
-        covered = (low <= true) & (true <= high)
+        covered = _holds(answers.values, true)
         return NumberScore(
             on,
             len(test),
@@ -221,15 +214,18 @@ class Regression:
         )
 
     def scored(self, answers: Answers, test: Part) -> tuple[ScoredNumber, ...]:
-        each = zip(test.photos, answers.values.tolist(), answers.verdicts, strict=True)
+        each = zip(test.photos, map(_as_written, answers.values), answers.verdicts, strict=True)
         return tuple(
             ScoredNumber(photo.path, float(photo.label), value, low, high, verdict)
             for photo, (value, low, high), verdict in each
         )
 
     def suspects(self, answers: Answers, held_out: Part) -> Iterator[Finding]:
-        photos, errors = held_out.photos, np.abs(answers.values[:, 0] - held_out.targets)
-        far = np.flatnonzero(errors > SUSPECT_REACHES * _reaches(answers.values))
+        photos, (value, low, high) = held_out.photos, answers.values.T
+        errors = np.abs(value - held_out.targets)
+        own = np.where(held_out.targets < value, value - low, high - value)
+        reaches = np.maximum(own, np.quantile(errors, COVERAGE))
+        far = np.flatnonzero((errors > SUSPECT_REACHES * reaches) & ~_holds(answers.values, held_out.targets))
         for row in far[np.argsort(-errors[far], kind="stable")]:
             label, likelier = photos[row].label, measured(answers.values[row, 0])
             found = f"This photo is given as {label} but looks more like {likelier}."
@@ -262,8 +258,15 @@ def hold_out_columns(inverse: Floats, targets: Floats) -> Callable[[Rows], Float
     return outputs
 
 
-def _reaches(values: Floats) -> Floats:
-    return values[:, 2] - values[:, 0]
+def _holds(values: Floats, targets: Floats) -> Flags:
+    """In the graph's precision, since an interval may end at the very number."""
+    true = targets.astype(np.float32)
+    return (values[:, 1] <= true) & (true <= values[:, 2])
+
+
+def _as_written(values: Floats) -> list[float]:
+    """A grade of 0.1 comes out of the graph as 0.10000000149."""
+    return [float(str(value)) for value in values.astype(np.float32)]
 
 
 def _guess(targets: Floats) -> Guess:

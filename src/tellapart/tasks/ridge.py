@@ -26,6 +26,8 @@ MIXES: dict[str, list[list[float]]] = {
     "last class token": [[0, 0], [0, 0], [0, 0], [1, 0]],
     "all blocks": [[1, 1], [1, 1], [1, 1], [1, 1]],
 }
+# The first mix, with the layout as one more encoder.
+WITH_LAYOUT = "mostly late blocks, and where things are"
 STRIP = 256
 
 
@@ -42,11 +44,20 @@ class Scaler:
         sample = features[:: -(-len(features) // 2000)].astype(np.float32)
         return cls(vectors, sample.mean(axis=0), sample.std(axis=0) + 1e-3)
 
+    @property
+    def mixes(self) -> list[str]:
+        return [*MIXES, WITH_LAYOUT] if any(vector.is_layout for vector in self.vectors) else [*MIXES]
+
     def factors(self, mix: str) -> Floats:
         """Encoders side by side get equal shares of the variance, however wide they are."""
-        each = np.array([MIXES[mix][v.quarter - 1][not v.is_summary] for v in self.vectors], np.float32)
+        pooled, has_layout = MIXES.get(mix, next(iter(MIXES.values()))), mix == WITH_LAYOUT
+        each = np.array(
+            [has_layout if v.is_layout else pooled[v.quarter - 1][not v.is_summary] for v in self.vectors],
+            np.float32,
+        )
         widths = [vector.width for vector in self.vectors]
-        _, encoders = np.unique([vector.encoder for vector in self.vectors], return_inverse=True)
+        names = [WITH_LAYOUT if has_layout and v.is_layout else v.encoder for v in self.vectors]
+        _, encoders = np.unique(names, return_inverse=True)
         totals = np.bincount(encoders, each * widths).astype(np.float32)
         shares = np.repeat(each / (totals[encoders] * len(totals)), widths)
         factors: Floats = np.sqrt(shares) / self.spread

@@ -111,6 +111,7 @@ class Task(Protocol):
     """`name` is stored in the card. `penalties` are those to try on the head, the usual one first.
 
     It `is_exclusive` if each photo is of exactly one of the `classes`, as sorting, shares and tuning need.
+    With `needs_layout`, its head may also read where things are in the photo.
 
     `reading` tells `open_dataset` how to read the labels. The four records are shown by their fields, unless
     reports/ has better views: an Answer, the same with a `picture`, a scored photo, and the score. A score
@@ -119,6 +120,7 @@ class Task(Protocol):
 
     name: ClassVar[str]
     is_exclusive: ClassVar[bool]
+    needs_layout: ClassVar[bool]
     tensors: ClassVar[tuple[str, ...]]
     reading: ClassVar[Mapping[str, Any]]
     answer_type: ClassVar[type]
@@ -158,7 +160,7 @@ class Task(Protocol):
     def loss(self, outputs: Floats, targets: Targets) -> float:
         """What settings are chosen by, however the outputs are scaled. A clear mistake costs about 2."""
 
-    def calibrate(self, outputs: Floats, targets: Targets, rows: Rows, sizes: Labels | None) -> Calibration:
+    def calibrate(self, outputs: Floats, held_out: Part, rows: Rows, sizes: Labels | None) -> Calibration:
         """On the held-out outputs in `rows`. `sizes` are the strata's, for a head from `fit`."""
 
     def trust(

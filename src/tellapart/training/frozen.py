@@ -11,6 +11,7 @@ from tellapart.encoders.backbone import Backbone, Run
 from tellapart.encoders.encoder import Encoder, open_encoder
 from tellapart.encoders.extraction import Pass
 from tellapart.encoders.gpus import check_device
+from tellapart.encoders.layout import keeping_layout
 from tellapart.progress import OnProgress, Progress, tell
 from tellapart.records.card import Recipe
 from tellapart.records.preparation import Preparation
@@ -19,6 +20,10 @@ from tellapart.tasks.cross_validation import CrossValidation
 from tellapart.tasks.head import cross_validated_head, finished_graph
 from tellapart.tasks.task import Task
 from tellapart.training.trained import Trained, new_card, training_split
+
+
+def first_encoder(task: Task | type[Task], recipe: Recipe, on_progress: OnProgress) -> Encoder:
+    return keeping_layout(open_encoder(recipe.backbone, recipe.size, on_progress), task.needs_layout)
 
 
 def extract_afresh(
@@ -70,7 +75,8 @@ class Draft:
 
             backbone, composing = fit_map(backbone, parts.train, recipe.seed, on_progress)
             card = replace(card, composing=composing)
-        graph, curve = finished_graph(backbone, head), validation.learning_curve(head.answers.values)
+        graph = finished_graph(backbone, head, validation.task)
+        curve = validation.learning_curve(head.answers.values)
         return Trained(
             graph, card, parts, head, parts.samples.outputs, self.notes, curve, unreached=self.unreached
         )

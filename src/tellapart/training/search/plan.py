@@ -13,7 +13,8 @@ from tellapart.data.samples import Photo, Samples
 from tellapart.data.split import scoring_split
 from tellapart.data.subsets import FEWEST_TO_TRAIN, in_fair_order
 from tellapart.encoders.backbone import Run
-from tellapart.encoders.encoder import Encoder, open_encoder
+from tellapart.encoders.encoder import Encoder
+from tellapart.encoders.layout import feature_count
 from tellapart.errors import OptionError
 from tellapart.machine import cpu_allowance, memory_allowance
 from tellapart.records.card import Recipe
@@ -98,7 +99,7 @@ def _weights(design: Design) -> int:
 
 
 def _features(design: Design) -> int:
-    return sum(encoder.cost().features for encoder in design)
+    return sum(map(feature_count, design))
 
 
 # Shares of the budget: for the first model's training photos, and for scoring any model.
@@ -132,17 +133,25 @@ class Plan:
 
     @classmethod
     def of(
-        cls, clock: Clock, task: Task, samples: Samples, recipe: Recipe, preparation: Preparation, run: Run
+        cls,
+        clock: Clock,
+        task: Task,
+        samples: Samples,
+        encoder: Encoder,
+        recipe: Recipe,
+        preparation: Preparation,
+        run: Run,
     ) -> Self:
         """Refuses a budget that is too short for any model."""
         scored = scoring_split(samples.photos)
         classes = len(task.classes) if task.is_exclusive else FEWEST_PHOTOS
         learning = in_fair_order(samples, lambda photo: photo.split != scored, FIRST_OF_A_CLASS, recipe.seed)
         scoring = in_fair_order(samples, lambda photo: photo.split == scored, 1, recipe.seed)
-        encoder = open_encoder(recipe.backbone, recipe.size, run.on_progress)
         costs = Costs.measured() if clock.is_running else Costs(0)
+        # Other networks join at the usual size, and a clock leaves no time to look at the photos again.
+        least_side = Recipe().size * clock.is_running
         store = FeatureStore.opened(
-            samples, encoder, preparation, run, costs.opening, learning * clock.is_running
+            samples, encoder, preparation, run, costs.opening, learning * clock.is_running, least_side
         )
         wanted = len(learning) if len(learning) <= SEEN_WHOLE else ENOUGH_TO_CHOOSE
         if not clock.is_running:

@@ -23,7 +23,7 @@ from tellapart.tasks.classification import Classification
 from tellapart.tasks.cross_validation import MOST_STRATA, CrossValidation
 from tellapart.tasks.task import Task
 from tellapart.training.clock import Clock
-from tellapart.training.frozen import Draft, extract_afresh, train_frozen
+from tellapart.training.frozen import Draft, extract_afresh, first_encoder, train_frozen
 from tellapart.training.search.plan import Plan
 from tellapart.training.search.search import LEEWAY, Search
 from tellapart.training.search.store import FeatureStore
@@ -62,16 +62,17 @@ def train_pretrained(
     """If the clock is running, `keep` saves a model while the work goes on."""
     run = replace(run, on_progress=_each_note_once(run.on_progress))
 
-    def on_all_photos(design: Design = ()) -> Trained:
+    def on_all_photos(design: Design) -> Trained:
         return train_frozen(
             task, *extract_afresh(samples, recipe, preparation, run, design), recipe, run.on_progress
         )
 
-    if not wish.moves:
-        return on_all_photos()
     check_device(run.device)
+    encoder = first_encoder(task, recipe, run.on_progress)
+    if not wish.moves:
+        return on_all_photos((encoder,))
     wish = wish.given_labels(_class_sizes(task, samples))
-    plan = Plan.of(clock, task, samples, recipe, preparation, run)
+    plan = Plan.of(clock, task, samples, encoder, recipe, preparation, run)
     store, photos = plan.store, plan.first_photos
     store.extract(store.first, photos, "Looking at photos")
     is_whole = len(photos) == len(samples.photos)

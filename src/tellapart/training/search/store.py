@@ -58,6 +58,7 @@ class FeatureStore:
     entries: dict[Encoder, _Entry]
 
     opening: Callable[[Encoder], float]
+    least_side: int
     matches: dict[bytes, int] = field(default_factory=dict, init=False)
     tokens: dict[Encoder, dict[Photo, Tokens]] = field(default_factory=dict)
     keeps_tokens: Callable[[Encoder], bool] = lambda encoder: False
@@ -71,16 +72,26 @@ class FeatureStore:
         run: Run,
         opening: Callable[[Encoder], float],
         timed_on: Sequence[Photo],
+        least_side: int,
     ) -> Self:
-        """Times the encoder on the first few of `timed_on`, past the cache. `opening` forecasts seconds."""
+        """Times the encoder on the first few of `timed_on`, past the cache. `opening` forecasts seconds.
+
+        Every design's photos are decoded for `least_side` or more.
+        """
         encoder.fetch(run.on_progress)
         started = time.monotonic()
         backbone = Backbone.of([encoder], preparation.crop, run.on_progress)
         converting = time.monotonic() - started if encoder.is_exported else 0
-        as_framed = replace(preparation, side=encoder.framing.side)
+        as_framed = replace(preparation, side=max(least_side, encoder.framing.side))
         decoding, network = _time_photos(backbone, as_framed, timed_on) if timed_on else (0.0, 1e-3)
         entries = {encoder: _Entry(backbone, decoding + network)}
-        return cls(samples, (encoder,), run, preparation, decoding, network, converting, entries, opening)
+        return cls(
+            samples, (encoder,), run, preparation, decoding, network, converting, entries, opening, least_side
+        )
+
+    def side(self, design: Design) -> int:
+        """What its photos are decoded for."""
+        return max(self.least_side, side_of(design))
 
     def pace(self, design: Design) -> float:
         return sum(self._pace(encoder, learning=False) for encoder in design)
@@ -104,7 +115,7 @@ class FeatureStore:
             if needs[0]:
                 now = time.monotonic()
                 self._extract(
-                    encoder, photos, step, now + (end - now) * needs[0] / sum(needs), side_of(design)
+                    encoder, photos, step, now + (end - now) * needs[0] / sum(needs), self.side(design)
                 )
             reached = set(photos).difference(self._unseen(encoder, photos))
             photos = [photo for photo in photos if photo in reached]
@@ -117,7 +128,7 @@ class FeatureStore:
         first, *others = [each.of(photos) for each in several]
         features = np.hstack([each.features for each in (first, *others)]) if others else first.features
         skipped = tuple(dict.fromkeys(skip for each in several for skip in each.skipped))
-        preparation = replace(first.preparation, side=side_of(design))
+        preparation = replace(first.preparation, side=self.side(design))
         return replace(
             first,
             outputs={FEATURES: features},

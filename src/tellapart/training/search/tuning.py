@@ -22,7 +22,7 @@ from tellapart.encoders.backbone import Backbone
 from tellapart.encoders.dinov2 import Dinov2
 from tellapart.encoders.encoder import Encoder
 from tellapart.encoders.extraction import Pass, unchanged
-from tellapart.encoders.transformer import TAPS
+from tellapart.encoders.layout import feature_count
 from tellapart.encoders.tuned import Tokens, Tuned, extract_with_tokens
 from tellapart.errors import TellapartError
 from tellapart.machine import memory_allowance
@@ -31,6 +31,7 @@ from tellapart.tasks.calibration import Temperature
 from tellapart.tasks.cross_validation import fit_linear
 from tellapart.tasks.familiarity import fit_familiarity
 from tellapart.tasks.head import finished_graph
+from tellapart.tasks.regression import Regression
 from tellapart.tasks.ridge import Ridge, Scaler
 from tellapart.tasks.task import Answers, Linear, Task
 from tellapart.training.search.plan import Plan
@@ -164,7 +165,7 @@ class Tuning:
         for held in rows_by_value(self._folds):
             outputs[held] = fit_linear(task, ridge, train.targets, held).outputs(Picked(features, held))
         rows = np.flatnonzero(self._calibrating)
-        scale = task.calibrate(outputs, train.targets, rows, np.bincount(train.strata))
+        scale = task.calibrate(outputs, train, rows, np.bincount(train.strata))
         if isinstance(scale, Temperature):
             return Linear(scale.inverse * linear.weight, scale.logits(linear.bias)), scale.logits(outputs)
         return linear, outputs
@@ -197,8 +198,9 @@ class Tuning:
 
     def _has_tokens(self, depth: Depth) -> bool:
         """Whether the search kept them, from photos that were decoded as this model's are."""
-        is_alike = depth.encoder.framing.side == self.frozen.card.preparation.side
-        return depth.blocks == 1 and depth.encoder in self.search.plan.store.tokens and is_alike
+        store = self.search.plan.store
+        is_alike = store.side((depth.encoder,)) == self.frozen.card.preparation.side
+        return depth.blocks == 1 and depth.encoder in store.tokens and is_alike
 
     def _seconds_for_tokens(self, depth: Depth) -> float:
         plan, photos, design = self.search.plan, self.frozen.split.samples.photos, (depth.encoder,)
@@ -236,7 +238,7 @@ class Tuning:
     def _tuned(self, depth: Depth, tuner: "Tuner", folds: int, since: float) -> Trained | None:
         task, train, search = self._task, self._train, self.search
         features, tokens = self._looked_at(depth)
-        class_tokens = features.reshape(len(features), TAPS, 2, -1)[train.rows, -1, 0]
+        class_tokens = features[train.rows, -2 * depth.encoder.width : -depth.encoder.width]
         held_out = rows_by_value(self._folds % folds)
         runs = self._runs(depth, tuner, [tokens[row] for row in train.rows], class_tokens, held_out)
 
@@ -244,7 +246,7 @@ class Tuning:
         for held, (tuned, linear) in zip(held_out, runs, strict=False):
             answered = linear.outputs(tuned.class_tokens(tokens[row] for row in train.rows[held]))
             outputs[held] += TUNED_SHARE * answered
-        calibration = task.calibrate(outputs, train.targets, np.flatnonzero(self._calibrating), None)
+        calibration = task.calibrate(outputs, train, np.flatnonzero(self._calibrating), None)
         values, choosers = calibration.apply(outputs), train.holds(search.choosers.part.photos)
         validation = Validation.of(task, values[choosers], train.within(choosers))
         # The folds learn from fewer photos than the frozen head's did, so a draw is a gain.
@@ -281,7 +283,7 @@ class Tuning:
             vectors=backbone.vectors,
             head=search.settings,
         )
-        graph = finished_graph(backbone, head)
+        graph = finished_graph(backbone, head, task)
         search.record(tuned.name, validation, True, since)
         return replace(self.frozen, graph=graph, card=card, head=head, encoded={FEATURES: features}, curve=())
 
@@ -289,7 +291,8 @@ class Tuning:
         self, depth: Depth, tuner: "Tuner", tokens: Sequence[Tokens], frozen: Features, held_out: list[Rows]
     ) -> Iterator[tuple[Tuned, Linear]]:
         """One without each fold, and then one on all the photos. They share the time by their steps."""
-        train, clock = self._train, self.search.plan.clock
+        task, train, clock = self._task, self._train, self.search.plan.clock
+        targets = task.basis.expand(train.targets) if isinstance(task, Regression) else train.targets
         omitted = [*held_out, np.empty(0, np.intp)]
         steps, done = [depth.steps(len(train) - len(held)) for held in omitted], count(1)
         reserved = clock.left - self._seconds_to_train(depth)
@@ -301,7 +304,7 @@ class Tuning:
             rows = np.delete(np.arange(len(train)), held)
             tensors, head = tuner.tune(
                 [tokens[row] for row in rows.tolist()],
-                train.targets[rows],
+                targets[rows],
                 frozen[rows],
                 steps[run],
                 (clock.left - reserved) * steps[run] / sum(steps[run:]),
@@ -321,7 +324,7 @@ class Tuning:
         design, features, weight = _with(best, encoder), samples.features, (1 - TUNED_SHARE) * frozen.weight
         if encoder not in best:
             features, weight = np.hstack([features, own]), np.pad(weight, [(0, own.shape[1]), (0, 0)])
-        at = sum(each.cost().features for each in design[: design.index(encoder) + 1])
+        at = sum(map(feature_count, design[: design.index(encoder) + 1]))
         features = np.hstack([features[:, :at], tuned.class_tokens(tokens), features[:, at:]])
         weight = np.vstack([weight[:at], TUNED_SHARE * linear.weight, weight[at:]])
         bias = (1 - TUNED_SHARE) * frozen.bias + TUNED_SHARE * linear.bias

@@ -109,7 +109,7 @@ class Choosers:
             return None
         ridge = Ridge(others.features, others.strata, Scaler.of(others.features, vectors), settings)
         outputs = fit_linear(self.task, ridge, others.targets).outputs(seen.of(self.part.photos).features)
-        calibration = self.task.calibrate(outputs, self.part.targets, np.arange(len(outputs)), None)
+        calibration = self.task.calibrate(outputs, self.part, np.arange(len(outputs)), None)
         return Validation.of(self.task, calibration.apply(outputs), self.part)
 
     def barred_from_score(self, trained: Trained) -> Trained:

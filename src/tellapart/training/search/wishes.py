@@ -10,6 +10,7 @@ from typing import Self
 
 from tellapart.data.photos.facts import PhotoFacts
 from tellapart.encoders.encoder import Encoder, open_encoder
+from tellapart.encoders.layout import keeping_layout
 from tellapart.encoders.texts import CaptionedSiglip, are_words, caption_of
 from tellapart.progress import quiet
 from tellapart.records.card import LARGEST_SIZE, Framing, Recipe
@@ -136,7 +137,8 @@ def _with_siglip(design: Design, shape: Shape) -> Iterator[Move]:
 def _with_small(design: Design, shape: Shape) -> Iterator[Move]:
     if design[-1].name != SMALL:
         side = THUMBNAIL if shape.is_thumbnail else Recipe().size
-        yield Move("DINOv2", ((*design, open_encoder(SMALL, side, quiet)),))
+        small = keeping_layout(open_encoder(SMALL, side, quiet), design[0].framing.layout)
+        yield Move("DINOv2", ((*design, small),))
 
 
 def _with_nothing(design: Design, shape: Shape) -> Iterable[Move]:
@@ -191,7 +193,7 @@ def _with_larger_backbone(design: Design, shape: Shape) -> Iterator[Move]:
     framing = design[0].framing
     larger = open_encoder(LADDER[climbed + 1], Recipe().size, quiet)
     framings = [framing] + [
-        Framing(side, side)
+        Framing(side, side, layout=framing.layout)
         for side in REDUCED_SIDES
         if max(shape.height, shape.width) <= side < min(framing.height, framing.width)
     ]

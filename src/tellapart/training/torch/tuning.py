@@ -27,7 +27,7 @@ SMOOTHING = 0.1
 # What each task's outputs are trained by.
 OBJECTIVES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "label": partial(functional.cross_entropy, label_smoothing=SMOOTHING),
-    "number": lambda outputs, targets: functional.smooth_l1_loss(outputs[:, 0], targets),
+    "number": functional.smooth_l1_loss,
 }
 ADVICE = "Try a smaller --size or --backbone."
 
@@ -132,16 +132,13 @@ class _Head(nn.Module):
     """It starts from zero. A random head's first gradients would wreck the features, and a fitted one has
     the training photos right already, which leaves the blocks nothing to learn.
 
-    Its inputs are standardised, and so are targets that are numbers, so that one rate suits all data.
+    Its inputs are standardised, as targets that are numbers must be, so that one rate suits all data.
     """
 
     def __init__(self, inputs: Features, targets: Targets, outputs: int) -> None:
         super().__init__()
-        given, is_number = torch.tensor(inputs).float(), targets.dtype.kind == "f"
-        self._centre: float = float(targets.mean()) if is_number else 0
-        self._unit: float = (float(targets.std()) or 1) if is_number else 1
-        standard = torch.tensor((targets - self._centre) / self._unit)
-        self.targets = nn.Buffer(standard.float() if is_number else standard.long())
+        given, wanted = torch.tensor(inputs).float(), torch.tensor(targets)
+        self.targets = nn.Buffer(wanted.float() if wanted.is_floating_point() else wanted.long())
         self.mean, self.spread = nn.Buffer(given.mean(0)), nn.Buffer(given.std(0, correction=0) + 1e-3)
         self.weight = nn.Parameter(torch.zeros(given.shape[1], outputs))
         self.bias = nn.Parameter(torch.zeros(outputs))
@@ -152,8 +149,7 @@ class _Head(nn.Module):
     @torch.no_grad()
     def linear(self) -> Linear:
         weight = self.weight / self.spread[:, None]
-        bias = self._unit * (self.bias - self.mean @ weight) + self._centre
-        return Linear((self._unit * weight).cpu().numpy(), bias.cpu().numpy())
+        return Linear(weight.cpu().numpy(), (self.bias - self.mean @ weight).cpu().numpy())
 
 
 def _schedule(done: float) -> float:
