@@ -1,4 +1,5 @@
 import json
+import os
 import pydoc
 import socket
 import subprocess
@@ -76,6 +77,17 @@ def test_a_full_disk_on_standard_output(trained, soil, options):
         finished = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
     assert finished.returncode == 2 and "Traceback" not in finished.stderr
     assert finished.stderr.splitlines()[-1].startswith("Error: The output is incomplete")
+
+
+@pytest.mark.parametrize("options", [[], ["--csv"]])
+@pytest.mark.slow
+def test_a_reader_that_has_left_ends_the_command_quietly(trained, soil, options):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as pipe:
+        words = [sys.executable, "-m", "tellapart", "predict", trained.model, soil / "test/sand", *options]
+        finished = subprocess.run(words, stdout=pipe, stderr=subprocess.PIPE, text=True)
+    assert finished.returncode == 141 and "Error" not in finished.stderr
 
 
 def test_wrong_values_from_python(trained, soil):

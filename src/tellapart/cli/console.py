@@ -1,6 +1,7 @@
 """The terminal: results go to standard output, progress and errors to standard error, and paths come in."""
 
 import codecs
+import errno
 import glob
 import io
 import os
@@ -12,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self
 
 from tellapart.errors import DataError
 from tellapart.places import expanded
@@ -50,8 +51,7 @@ def silence() -> Iterator[None]:
 
 def show(lines: Iterable[str]) -> None:
     for line in lines:
-        sys.stdout.write(f"{printable(line)}\n")
-        sys.stdout.flush()
+        _write(sys.stdout, f"{printable(line)}\n")
 
 
 def show_csv(lines: Iterable[str]) -> None:
@@ -59,12 +59,22 @@ def show_csv(lines: Iterable[str]) -> None:
     if sys.stdout.isatty():
         show(line.removesuffix("\r\n") for line in lines)
     else:
-        sys.stdout.buffer.writelines(line.encode(errors="backslashreplace") for line in lines)
-        sys.stdout.buffer.flush()
+        for line in lines:
+            _write(sys.stdout.buffer, line.encode(errors="backslashreplace"))
 
 
 def complain(message: str) -> None:
-    sys.stderr.write(f"{printable(message)}\n")
+    _write(sys.stderr, f"{printable(message)}\n")
+
+
+def _write(stream: IO[Any], text: str | bytes) -> None:
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # how Windows says that the reader has left
+            raise BrokenPipeError from error
+        raise
 
 
 class ProgressDisplay:
