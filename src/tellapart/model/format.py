@@ -96,21 +96,20 @@ def _runtime_of_format_1(contents: bytes) -> Runtime:
     """ONNX Runtime before 1.25 lacks its LpNormalization. Later ones are spared the time of rewriting it."""
     with suppress(Exception):
         return Runtime(contents)
-    from onnx import helper, load_from_string
+    from onnx import TensorProto, helper, load_from_string
 
     model, nodes = load_from_string(contents), []
+    model.graph.initializer.append(helper.make_tensor("last_axis", TensorProto.INT64, [1], [-1]))
+    model.graph.initializer.append(helper.make_tensor("least_length", TensorProto.FLOAT, [], [1e-12]))
     for node in model.graph.node:
         if node.op_type != "LpNormalization":
             nodes.append(node)
             continue
         [tensor], [unit] = node.input, node.output  # always with p=2, along the last axis
-        axes, least, length, divisor = (f"{unit}_{part}" for part in ("axes", "least", "length", "divisor"))
         nodes += [
-            helper.make_node("Constant", [], [axes], value_ints=[-1]),
-            helper.make_node("Constant", [], [least], value_float=1e-12),
-            helper.make_node("ReduceL2", [tensor, axes], [length]),
-            helper.make_node("Max", [length, least], [divisor]),
-            helper.make_node("Div", [tensor, divisor], [unit]),
+            helper.make_node("ReduceL2", [tensor, "last_axis"], [f"{unit}_length"]),
+            helper.make_node("Max", [f"{unit}_length", "least_length"], [f"{unit}_divisor"]),
+            helper.make_node("Div", [tensor, f"{unit}_divisor"], [unit]),
         ]
     model.graph.ClearField("node")
     model.graph.node.extend(nodes)
