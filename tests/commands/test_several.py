@@ -139,6 +139,8 @@ TABLES = {
     "spaces": "file,tags\n0.png,rust scab\n1.png,scab\n2.png,\n3.png,scab  rust",
     "lists": "file,labels\n0.png,\"['rust', 'scab']\"\n1.png,['scab']\n2.png,[]\n3.png,\"['scab', 'rust']\"",
     "flags": "file,rust,scab\n0.png,1,1\n1.png,0,1\n2.png,0,0\n3.png,x,1",
+    "flags by site": "file,site,rust,scab\n0.png,N,1,1\n1.png,N,0,1\n2.png,S,0,0\n3.png,S,1,1",
+    "pluses": "file,label\n0.png,rust + scab\n1.png,scab\n2.png,\n3.png,rust+scab;rust",
     "columns": "file,label 1,label 2\n0.png,rust,scab\n1.png,,scab\n2.png,,\n3.png,scab,rust",
     "rows": "file,label\n0.png,rust\n0.png,scab\n1.png,scab\n2.png,\n3.png,scab\n3.png,rust\n3.png,rust",
 }
@@ -163,11 +165,22 @@ def test_every_way_to_write_them_reads_the_same_and_needs_the_flag(table):
     [
         (["leaf rust", "leaf miner", "", "?"], (3, {"leaf miner": 1, "leaf rust": 1})),
         (["leaf rust;rust", "rust", '"sand, fine"', "-"], (4, {"leaf rust": 1, "rust": 2, "sand, fine": 1})),
+        (
+            ["rust/scab", "rust", "scab", "rust and wet/dry"],
+            (4, {"rust": 2, "scab": 2, "rust and wet/dry": 1}),
+        ),
         (["1 12", "3 7", "3.0", ""], (4, {"1": 1, "3": 2, "7": 1, "12": 1})),
     ],
 )
 def test_a_name_with_spaces_or_a_comma_stays_whole(cells, counts):
     assert counted("file,labels\n" + "\n".join(f"{n}.png,{cell}" for n, cell in enumerate(cells))) == counts
+
+
+def test_words_that_only_recombine_need_the_flag_whatever_the_column_is_called():
+    photos, cells = tagged(40)
+    data = save_table("data", photos, [cell.replace(";", " ") for cell in cells], "disease")
+    with pytest.raises(tellapart.DataError, match="--several"):
+        tellapart.train(data, **linear())
 
 
 def test_few_photos_with_a_label_on_all_and_one_on_one_still_train_and_go_by_specimen():

@@ -18,6 +18,11 @@ def table(top, cells, header="file;Depth"):
         (["\u22120.5 °C", "+.5", "1e3"], [-0.5, 0.5, 1000], "°C"),
         (["3,2", "4.5", "-1"], [3.2, 4.5, -1], None),
         (["0.125 g/cm3", "1.234"], [0.125, 1.234], "g/cm3"),
+        (["850", "1,250", "2,000"], [850, 1250, 2000], None),
+        (["850", "1.250", "2.000"], [850, 1250, 2000], None),
+        (["$3.50", "-$ 2"], [3.5, -2], "$"),
+        (["3 /mm²", "4/mm2"], [3, 4], "/mm2"),
+        (["1 day", "ND", "\u2014", "3 days"], [1, 3], "days"),
     ],
 )
 def test_numbers_as_people_type_them(tmp_path, cells, values, unit):
@@ -41,7 +46,14 @@ def test_numbers_as_people_type_them(tmp_path, cells, values, unit):
     ],
 )
 def test_unclear_numbers_are_refused(tmp_path, cells, cause):
-    assert cause in refusal(table(tmp_path, cells), numbers=True)
+    for data in (table(tmp_path, cells), tmp_path):
+        assert cause in refusal(data, numbers=True)
+
+
+def test_a_decimal_comma_in_the_last_column_needs_no_quotes(tmp_path):
+    write(make(tmp_path, "0.jpg", "1.jpg"), {"t.csv": "file,Clay %\n0.jpg,3,2\n1.jpg,40"})
+    assert [photo.label for photo in read(tmp_path, numbers=True).photos] == ["3.2", "40"]
+    assert "--number" in refusal(tmp_path)
 
 
 def test_the_column_its_unit_and_empty_cells(tmp_path):
@@ -73,6 +85,9 @@ def test_class_folders_of_numbers(tmp_path):
 def test_measurements_are_no_classes(tmp_path):
     assert "--number" in refusal(table(tmp_path, ["3,2", "4,1", "5"]), label_column="Depth")
     assert "--number" in refusal(table(tmp_path, range(100, 120)))
+    assert "--number" in refusal(table(tmp_path, ["3,2", "4,1", "5", "NA", "ND"]))
+    assert "--number" in refusal(table(tmp_path, [0.5, 1.5, 2.5, 3.5, 4.5] * 2, "file;Clay %"))
+    assert "--number" in refusal(table(tmp_path, [f"{n}.5;{n}.7" for n in range(9)], "file;Sand %;Clay %"))
     assert len(read(table(tmp_path, range(100, 120), "file;label")).classes) == 20
     assert len(read(table(tmp_path, [0.25, 0.5, 1] * 2)).classes) == 3
     path = table(tmp_path, [n / 10 for n in range(15)] * 2)

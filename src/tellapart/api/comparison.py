@@ -6,6 +6,7 @@ from typing import Unpack
 
 from tellapart.api.steps import working_on
 from tellapart.data.layouts.frames import Column, Data, source_of
+from tellapart.data.layouts.quantities import unit_key
 from tellapart.data.split import scoring_split
 from tellapart.data.subsets import trial_subset
 from tellapart.encoders.backbone import Run
@@ -73,7 +74,7 @@ def _require_alike(old: Model, new: Model) -> None:
             f'{old.name} is a model of the task "{old.card.task}", and {new.name} of "{new.card.task}". '
             "Give two models of one task."
         )
-    if old.card.unit and new.card.unit and old.card.unit != new.card.unit:
+    if old.card.unit and new.card.unit and unit_key(old.card.unit) != unit_key(new.card.unit):
         raise ModelError(
             f'{old.name} answers in "{old.card.unit}", and {new.name} in "{new.card.unit}". '
             "Give two models of one unit."

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from tellapart.data.layouts.names import match_classes
+from tellapart.data.layouts.quantities import unit_key
 from tellapart.data.samples import Photo, Samples, SplitName, as_label
 from tellapart.data.split import scoring_split
 from tellapart.errors import DataError
@@ -66,7 +67,7 @@ def _in_models_labels(
 
 
 def _in_models_unit(samples: Samples, card: Card, split: SplitName | None) -> Samples:
-    if samples.unit and card.unit and samples.unit != card.unit:
+    if samples.unit and card.unit and unit_key(samples.unit) != unit_key(card.unit):
         raise DataError(
             f'The numbers of {samples.name} are in "{samples.unit}", and the model answers in "{card.unit}". '
             "Give them in the model's unit."

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from tellapart.arrays import Flags, Floats, Labels, Rows
+from tellapart.data.layouts.quantities import is_number
 from tellapart.data.samples import Photo, Samples
 from tellapart.data.split import Part, scoring_split
 from tellapart.data.subsets import FEWEST_TO_TRAIN
@@ -99,6 +100,8 @@ class Classification:
         also = f" The same goes for {listed(others)}." if others else ""
         where = "among those that --limit kept" if samples.is_subset else f"in {PurePath(paths[0]).parent}"
         advice = "Raise --limit." if samples.is_subset else "Add photos or remove the class."
+        if len(self.classes) > 2 and all(map(is_number, self.classes)):
+            why += " If the labels are counts or measurements, use train --number."
         raise DataError(
             f'Class "{name}" has {amount(counts[name], "usable photo")} {where}; '
             f"training needs {FEWEST_TO_TRAIN}. {advice}{also}{why}"

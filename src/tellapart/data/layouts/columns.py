@@ -9,8 +9,8 @@ from typing import NamedTuple
 from tellapart.data.layouts.label_sets import joined_cell, plain_cell
 from tellapart.data.layouts.lookup import WHOLE_NUMBER
 from tellapart.data.layouts.names import DIGITS, name_key, split_flagged, split_named, words_of
-from tellapart.data.layouts.quantities import is_number
-from tellapart.data.layouts.sheets import FORMULA_ERROR, UNCOMPUTED
+from tellapart.data.layouts.quantities import are_measurements, is_gap, is_number
+from tellapart.data.layouts.sheets import FORMULA_ERROR, UNCOMPUTED, Row
 from tellapart.data.layouts.tables import IMAGE_NAMES, LABEL_NAMES, Table, TableOptions, column_key
 from tellapart.data.samples import NO_LABELS
 from tellapart.errors import DataError, OptionError
@@ -67,6 +67,10 @@ def is_unknown(cell: str) -> bool:
     return name_key(cell) in NOT_KNOWN or bool(FORMULA_ERROR.fullmatch(cell))
 
 
+def _is_unmeasured(cell: str) -> bool:
+    return is_unknown(cell) or is_gap(cell)
+
+
 def named_column(table: Table, group: str | None) -> int | None:
     """The one that --group names, if this table has it."""
     return table.given(group, "--group") if group and table.has(group) else None
@@ -100,7 +104,7 @@ def choose_columns(table: Table, options: TableOptions) -> Columns:
             columns = columns._replace(split=None)
         free = [column for column in free if column != columns.split]
         columns = Columns(columns.image, columns.split, *_label_columns(body, free, options))
-    _refuse_broken_rows(table, may_run_on=options.several and _may_run_on(table, columns))
+    _refuse_broken_rows(table, options, may_run_on=_may_run_on(table, columns))
     refuse_formulas(table, [columns.image, columns.split, *columns.labels])
     return columns
 
@@ -190,6 +194,8 @@ def _label_columns(table: Table, free: list[int], options: TableOptions) -> tupl
         candidates = list(dict.fromkeys(named + rivals))
     else:
         candidates = _likeliest(table, [c for c in possible if c not in one_hot], hinted, options)
+    if one_hot and options.several:  # Beside flags, a column such as "site" is no rival.
+        candidates = [c for c in candidates if c in hinted or any(map(PLAIN_LIST.search, table.values(c)))]
     if one_hot and not candidates:
         return one_hot, True
     if not candidates:
@@ -206,10 +212,17 @@ def _label_columns(table: Table, free: list[int], options: TableOptions) -> tupl
         names += [",".join(table.names[column] for column in one_hot)] if one_hot else []
         raise DataError(
             f"It is not clear which column of {table.path} holds the label: {listed(names, most=20)}. "
-            "Choose one with --label-column"
-            + ("." if options.several else "; without --several, a photo can have only one label.")
+            f"Choose one with --label-column{_about_flags(table, candidates, options)}."
         )
     return (candidates[0],), bool(named)
+
+
+def _about_flags(table: Table, candidates: list[int], options: TableOptions) -> str:
+    if options.several or options.numbers:
+        return ""
+    if any(are_measurements(table.values(column)) for column in candidates):
+        return ", and add --number if it holds measurements"
+    return "; without --several, a photo can have only one label"
 
 
 def _possible_labels(table: Table, free: list[int], options: TableOptions) -> list[int]:
@@ -219,7 +232,7 @@ def _possible_labels(table: Table, free: list[int], options: TableOptions) -> li
     if {"width", "height"} <= set(keys.values()):
         never.append(re.compile("width|height"))
     possible = [column for column in free if not any(names.fullmatch(keys[column]) for names in never)]
-    numeric = [c for c in possible if _are_numbers([v for v in table.values(c) if not is_unknown(v)])]
+    numeric = [c for c in possible if _are_numbers([v for v in table.values(c) if not _is_unmeasured(v)])]
     if not table.has_header and len(numeric) >= 4 and numeric[-4:] == possible[-4:]:
         return possible[:-4]
     return numeric if options.numbers else possible
@@ -288,23 +301,34 @@ def _without_codes(table: Table, candidates: list[int]) -> list[int]:
 
 
 def _may_run_on(table: Table, columns: Columns) -> bool:
-    """Several labels in the last column need no quotes."""
-    return columns.labels == (len(table.names) - 1,)
+    """In the last column, several labels need no quotes, and nor does a number with a comma."""
+    return bool(table.sheet.separator) and columns.labels == (len(table.names) - 1,)
 
 
-def _refuse_broken_rows(table: Table, *, may_run_on: bool) -> None:
+def _as_one_number(table: Table, row: Row) -> str:
+    """The last column's cell, with what a comma cut off it. Empty unless they make a number."""
+    joined = ",".join(row.cells[len(table.names) - 1 : row.filled[-1] + 1])
+    return joined if table.sheet.separator == "," and is_number(joined) else ""
+
+
+def _refuse_broken_rows(table: Table, options: TableOptions, *, may_run_on: bool) -> None:
     if table.sheet.unclosed_quote:
         raise DataError(
             f'Row {table.sheet.rows[-1].number} of {table.path} opens a quote (") that is never closed. '
             "Close or remove it."
         )
-    too_long = (row for row in table.rows if row.filled[-1] >= len(table.names))
-    if table.sheet.separator and not may_run_on and (row := next(too_long, None)):
-        raise DataError(
-            f"Row {row.number} of {table.path} has {row.filled[-1] + 1} cells ({listed(row.cells)}) for "
-            f"{len(table.names)} columns. Put quotes around a value that "
-            f"holds {table.sheet.separator!r}, or add --several if these are labels."
-        )
+    if not table.sheet.separator or (may_run_on and options.several):
+        return
+    for row in (row for row in table.rows if row.filled[-1] >= len(table.names)):
+        is_one_number = may_run_on and _as_one_number(table, row)
+        if not (is_one_number and options.numbers):
+            flags = ", or add --number if this is one number" if is_one_number else ""
+            flags += "" if options.numbers else ", or add --several if these are labels"
+            raise DataError(
+                f"Row {row.number} of {table.path} has {row.filled[-1] + 1} cells ({listed(row.cells)}) for "
+                f"{len(table.names)} columns. Put quotes around a value that holds "
+                f"{table.sheet.separator!r}{flags}."
+            )
 
 
 def refuse_formulas(table: Table, columns: Iterable[int | None]) -> None:
@@ -326,7 +350,9 @@ def labels_of(table: Table, columns: Columns, options: TableOptions) -> dict[int
     else:
         cells = {row.number: row[columns.labels[0]] for row in table.rows}
     if options.numbers:
-        return {number: "" if is_unknown(cell) else cell for number, cell in cells.items()}
+        if _may_run_on(table, columns):
+            cells |= {row.number: whole for row in table.rows if (whole := _as_one_number(table, row))}
+        return {number: "" if _is_unmeasured(cell) else cell for number, cell in cells.items()}
     plain = {cell: plain_value(cell) for cell in set(cells.values())}
     labels = {number: plain[cell] for number, cell in cells.items()}
     _refuse_several_labels(table, labels, table.names[columns.labels[0]], options.classes)
@@ -344,7 +370,7 @@ def _label_sets(table: Table, columns: Columns) -> dict[int, str]:
         names = _class_names(table, columns)
         cells = {r.number: joined_cell(names[c] for c in names if TICKED.fullmatch(r[c])) for r in table.rows}
     else:
-        cells, runs_on = {}, table.sheet.separator and _may_run_on(table, columns)
+        cells, runs_on = {}, _may_run_on(table, columns)
         for row in table.rows:
             own = range(columns.labels[0], len(row.cells)) if runs_on else columns.labels
             first, *more = [plain_value(row[column]) for column in own] or [""]
@@ -365,7 +391,10 @@ def _refuse_several_labels(table: Table, labels: dict[int, str], column: str, cl
     """`Sand, coarse` and `silt loam` are one label each; `sand, silt` is two when both are found alone."""
     rows = {label: number for number, label in reversed(labels.items())}
     alone = set(map(name_key, filter(None, rows)))
-    separator = r"[,+&\s]+" if column_key(column) in ("labels", "tags") else r"[,+&]"
+    # Soils have "clay loam" and "silt loam" beside their parts, but not only such names, nor more of them.
+    phrases = [set(map(name_key, label.split())) for label in rows if " " in label]
+    is_spaced = len(phrases) > 2 and all(map(alone.issuperset, phrases))
+    separator = r"[,+&\s]+" if is_spaced or column_key(column) in ("labels", "tags") else r"[,+&]"
     # Names in two parts keep each part in its place, while the labels of a list come in any.
     lists = [
         list(map(name_key, re.split(r"[,\s]+" if column_key(column) == "tags" else ",", c))) for c in rows

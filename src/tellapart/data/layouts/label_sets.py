@@ -10,7 +10,8 @@ _NONE = frozenset({"", "-", "[]", "none", "nan", "null", NO_LABELS})
 _NOT_LOOKED_AT = UNLABELLED | {"?", "unknown"}
 _LIST = re.compile(r'(?:\{"choices": ?)?\[(.*)\]\}?')
 _ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s]+)""")
-_SEPARATOR = re.compile(r"[;|\n]")
+_SEPARATOR = re.compile(r"[;|\n]| \+ ")
+_JOINER = re.compile(r"[+&/]| and ")
 
 
 def joined_cell(labels: Iterable[str]) -> str:
@@ -30,13 +31,21 @@ def plain_cell(cell: str) -> str:
 def split_cells(cells: Collection[str], whole: Set[str]) -> dict[str, list[str]]:
     """The labels in each cell. `whole` has the keys of names that the user has called one label.
 
-    Beside `;` or `|`, a comma divides only what is also found apart. Spaces divide where nothing else does.
+    `/`, `&` and `and` divide only what is also found apart, and so does a comma beside `;` or `|`.
+    Spaces divide where nothing else does.
     """
     pieces = {cell: _pieces(_SEPARATOR.split(cell)) for cell in cells}
-    is_separated = any(map(_SEPARATOR.search, cells))
+    alone = {name_key(piece) for each in pieces.values() for piece in each}
+
+    def unjoined(piece: str) -> list[str]:
+        parts = _pieces(_JOINER.split(piece))
+        is_list = len(parts) > 1 and name_key(piece) not in whole and alone.issuperset(map(name_key, parts))
+        return parts if is_list else [piece]
+
+    pieces = {cell: [part for piece in each for part in unjoined(piece)] for cell, each in pieces.items()}
+    is_separated = any(map(_SEPARATOR.search, cells)) or any(len(each) > 1 for each in pieces.values())
     has_commas = any("," in cell for cell in cells)
     by_spaces = not (is_separated or has_commas) and _words_recombine(cells)
-    alone = {name_key(piece) for each in pieces.values() for piece in each}
 
     def divided(piece: str) -> list[str]:
         parts = _pieces(piece.split(" " if by_spaces else ","))

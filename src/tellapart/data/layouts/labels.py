@@ -44,7 +44,8 @@ def settle_numbers(name: str, draft: Draft) -> Samples:
             "or leave out --number."
         )
     values, unit = read_quantities(labels, where, has_decimal_point=draft.has_decimal_point)
-    quantity, named_unit = name_and_unit(draft.column) if draft.column else (None, None)
+    is_named = not (draft.column or "0").isdecimal()  # Without a header, columns go by number.
+    quantity, named_unit = name_and_unit(draft.column or "") if is_named else (None, None)
     photos = [replace(photo, label=values[photo.label]) for photo in draft.photos]
     photos.sort(key=lambda photo: SPLITS.index(photo.split))
     return replace(_samples(name, [], photos, draft), quantity=quantity, unit=unit or named_unit)
@@ -54,11 +55,15 @@ def refuse_measurements(draft: Draft, *, is_chosen: bool) -> None:
     """`is_chosen` says that the user named the column."""
     labels, key = [photo.label for photo in draft.photos], column_key(draft.column or "")
     are_codes = key.isdecimal() or any(names.fullmatch(key) for names in LABEL_NAMES)
-    if draft.column and are_measurements(labels, are_chosen=is_chosen, are_codes=are_codes):
+    has_unit = bool(name_and_unit(draft.column or "")[1])
+    if draft.column and are_measurements(
+        labels, are_chosen=is_chosen, are_codes=are_codes, has_unit=has_unit
+    ):
+        examples = list(filter(is_number, dict.fromkeys(labels)))[:3]
         may_be_classes = not are_measurements(labels, are_chosen=True, are_codes=are_codes)
         raise DataError(
             f'The column "{draft.column}" of {draft.source} holds measurements, such as '
-            f"{listed(list(dict.fromkeys(labels))[:3])}, and not classes. To learn them, use train --number."
+            f"{listed(examples)}, and not classes. To learn them, use train --number."
             + (f' If they are classes, add --label-column "{draft.column}".' if may_be_classes else "")
         )
 

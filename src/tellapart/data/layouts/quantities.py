@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -11,14 +12,18 @@ from tellapart.errors import DataError
 from tellapart.wording import quoted
 
 _NUMBER = re.compile(
-    r"'?(?P<sign>[-+\u2212\u2013]?) ?(?P<digits>[.,]?\d+(?:[.,]\d+|[ '\u2019]\d{3}(?!\d))*)"
-    r"(?P<exponent>[eE][-+]?\d+)? ?(?P<unit>(?:[^\W\d_]|[%‰°€$£\"])(?:\S| (?!\d))*)?"
+    r"'?(?P<sign>[-+\u2212\u2013]?) ?(?:(?P<currency>[€$£¥₹]) ?)?"
+    r"(?P<digits>[.,]?\d+(?:[.,]\d+|[ '\u2019]\d{3}(?!\d))*)"
+    r"(?P<exponent>[eE][-+]?\d+)? ?(?P<unit>(?:/?[^\W\d_]|[%‰°€$£\"])(?:\S| (?!\d))*)?"
 )
 _UNIT_IN_NAME = re.compile(
     r"(?P<name>.+?)[ _]?(?:[(\[](?P<bracketed>[^()\[\]]+)[)\]]|(?:in )?(?P<bare>[%‰]))"
 )
 # Beyond so many different values, fractions are measurements even where each occurs several times.
 MOST_GRADES = 12
+# Under a name with a unit, such as "Clay %", they already are beyond so many.
+MOST_WITH_UNIT = 4
+_GAPS = re.compile(r"n[./]?[adm]\.?|nan|null|none|unknown|missing|[-\u2013\u2014?.]*", re.IGNORECASE)
 
 
 class Quantities(NamedTuple):
@@ -32,20 +37,34 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def are_measurements(cells: Sequence[str], *, are_chosen: bool = False, are_codes: bool = False) -> bool:
+def is_gap(cell: str) -> bool:
+    """Whether it stands in for a number that was not measured."""
+    return _GAPS.fullmatch(name_key(cell)) is not None
+
+
+def unit_key(unit: str) -> str:
+    """Equal for mm² and mm2, µm and um, or day and days."""
+    key = name_key(unicodedata.normalize("NFKC", unit)).replace("\u03bc", "u").replace("^", "").rstrip(".")
+    return key.removesuffix("s") if len(key) > 3 else key
+
+
+def are_measurements(
+    cells: Sequence[str], *, are_chosen: bool = False, are_codes: bool = False, has_unit: bool = False
+) -> bool:
     """Whether numbers are too varied to be classes.
 
     The user's choice of the column counts for classes. So does a name such as "label" over whole numbers.
     """
-    counts = Counter(cells)
+    counts = Counter(cell for cell in cells if not is_gap(cell))
     matches = list(map(_NUMBER.fullmatch, counts))
     if len(counts) < 3 or sum(map(bool, matches)) < 0.9 * len(counts):
         return False
     are_whole = not any(match and re.search(r"[.,]\d*[1-9]", match["digits"]) for match in matches)
     if are_whole and (are_codes or len(counts) <= MOST_GRADES):
         return False
+    most = MOST_WITH_UNIT if has_unit else MOST_GRADES
     is_scattered = 2 * sum(count == 1 for count in counts.values()) > len(counts)
-    return is_scattered or (not are_whole and not are_chosen and len(counts) > MOST_GRADES)
+    return is_scattered or (not are_whole and not are_chosen and len(counts) > most)
 
 
 def name_and_unit(column: str) -> tuple[str, str | None]:
@@ -63,12 +82,15 @@ def read_quantities(cells: Collection[str], where: str, *, has_decimal_point: bo
                 f"{quoted(cell)} in {where} is not one number. Write a number there, or leave it empty."
             )
         matches[cell] = match
-    units = {name_key(match["unit"]): match for match in matches.values() if match["unit"]}
+    units = {unit_key(unit): match for match in matches.values() if (unit := _unit(match))}
     if len(units) > 1:
         first, second, *_ = (quoted(match[0]) for match in units.values())
         raise DataError(f"{first} and {second} in {where} have different units. Convert them to one.")
 
-    marks = {_decimal_mark(match["digits"]) for match in matches.values()} - {None}
+    column = [match["digits"] for match in matches.values()]
+    marks = set(map(_decimal_mark, column)) - {None}
+    if not marks and (not has_decimal_point or any("," in digits for digits in column)):
+        marks = _implied_marks(column)
     values = {}
     for cell, match in matches.items():
         digits = match["digits"]
@@ -78,10 +100,21 @@ def read_quantities(cells: Collection[str], where: str, *, has_decimal_point: bo
         if mark is None:
             raise DataError(
                 f"{quoted(cell)} in {where} could be {re.sub('[.,]', '', digits)} or a number with three "
-                f"decimals. Write it as {re.sub('[.,]', '', digits)} or as {digits}0."
+                f"decimals. Write it as {re.sub('[.,]', '', digits)} or as {digits}0, and others alike."
             )
         values[cell] = _plain(match, mark, where)
-    return Quantities(values, next((match["unit"] for match in units.values()), None))
+    return Quantities(values, next(map(_unit, units.values()), None))
+
+
+def _unit(match: re.Match[str]) -> str | None:
+    return "".join(filter(None, match.group("currency", "unit"))) or None
+
+
+def _implied_marks(column: Sequence[str]) -> set[str | None]:
+    """The decimal mark where no single number shows it. Beside 850 and 920, 1,250 is a thousand and more."""
+    used = {mark for digits in column for mark in re.findall("[.,]", digits)}
+    bare = [int(digits) for digits in column if digits.isdecimal()]
+    return {".", ","} - used if used and bare and 100 <= max(bare) < 1000 else set()
 
 
 def _decimal_mark(digits: str) -> str | None:

@@ -173,10 +173,12 @@ def _refuse_contradiction(
         rows = f"Rows {first.row.number} and {second.row.number} of {first.table.path}"
         if first.table is not second.table:
             rows = " and ".join(f"{entry.table.path}, row {entry.row.number}," for entry in (first, second))
+        are_measured = all(is_number(value) and not value.isdecimal() for value in (one, other))
+        may_be_several = role == "label" and first.table is second.table and not are_measured
         raise DataError(
             f'{rows} give {"/".join(file.parts)} several {role}s, "{one}" and "{other}", '
             "and a photo can have only one. Keep one of the rows"
-            + (", or use train --several." if role == "label" and first.table is second.table else ".")
+            + (", or use train --several." if may_be_several else ".")
         )
 
 
@@ -220,16 +222,18 @@ def best_reading(tables: Iterable[Table], options: TableOptions) -> Reading | No
     families = defaultdict(list)
     for table in tables:
         families[family_of(table.file)].append(table)
-    readings, doubts = [], []
+    readings, doubts, lacking = [], list[DataError](), []
     for family in families.values():
         try:
             readings.append(read_family(family, options))
-        except NoLabelsError:
-            continue
+        except NoLabelsError as error:
+            lacking.append(error)
         except DataError as error:
             if any(table.named(LABEL_NAMES, table.columns) for table in family):
                 raise
             doubts.append(error)
+    # Without class folders, numbers have to come from a table.
+    doubts += lacking * (options.numbers and not options.is_beside_classes and not readings)
     if doubts and not any(reading.is_sure for reading in readings):
         raise doubts[0]
     if not (ranked := sorted((reading for reading in readings if reading.labels), key=_merit, reverse=True)):
