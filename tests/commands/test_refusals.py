@@ -90,6 +90,10 @@ def test_a_reader_that_has_left_ends_the_command_quietly(trained, soil, options)
     assert finished.returncode == 141 and "Error" not in finished.stderr
 
 
+def test_the_home_of_an_unknown_user_is_no_folder(run):
+    assert "There is no folder" in run("tiles", "~nobody-here/a", "--size", 20, "--to", "t", status=2).stderr
+
+
 def test_wrong_values_from_python(trained, soil):
     with pytest.raises(tellapart.OptionError, match="size"):
         tellapart.train(soil, size=224.5)

@@ -28,7 +28,7 @@ from tellapart.errors import DataError, OptionError, OutputError, PhotoError
 from tellapart.model.model import Model, load
 from tellapart.outputs import Output, make_folder
 from tellapart.parallel import in_parallel
-from tellapart.places import PathLike
+from tellapart.places import PathLike, expanded
 from tellapart.progress import OnProgress, counted, quiet, tell
 from tellapart.records.composition import Tiling
 from tellapart.records.options import CroppedDataOptions, DataOptions, picked, preparation_of, spelled_out
@@ -52,8 +52,8 @@ def tiles(
     """Cut labelled photos into whole tiles of `size` pixels, as class folders in `to` that `train` reads."""
     if not isinstance(size, Integral) or size < SMALLEST_TILE:
         raise OptionError(f"--size must be a whole number of {SMALLEST_TILE} or more, not {size!r}.")
-    folder, preparation = Path(to).expanduser(), preparation_of(options)
-    if folder.resolve().is_relative_to(Path(data).expanduser().resolve()):
+    folder, preparation = Path(expanded(to)), preparation_of(options)
+    if folder.resolve().is_relative_to(Path(expanded(data)).resolve()):
         raise OutputError(f"{to} is inside {data}, where it would pass for a class. Choose another folder.")
 
     with working_on(data, on_progress, **picked(DataOptions, options)) as samples:

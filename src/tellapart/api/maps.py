@@ -15,7 +15,7 @@ from tellapart.model.model import Model, Photos, each_photo, load, path_of
 from tellapart.model.shares import composition_of, measure_map, measure_votes, require_scale
 from tellapart.model.specimens import groups_of
 from tellapart.parallel import in_parallel
-from tellapart.places import PathLike
+from tellapart.places import PathLike, expanded
 from tellapart.progress import OnProgress, counted, quiet, tell
 from tellapart.records.composition import Composition, Compositions
 from tellapart.records.prediction import Explanation, Explanations, Failure
@@ -36,7 +36,7 @@ def explain(
     tell(doubts(loaded.card), on_progress)
     # Listed first, so that a folder's walk does not run into the pictures that are being written.
     listed = list(each_photo(photos))
-    folder = Path(f"{loaded.stem}-explained" if to is None else to).expanduser()
+    folder = Path(expanded(f"{loaded.stem}-explained" if to is None else to))
 
     def draw(photo: PhotoInput) -> Explanation | Failure:
         try:
@@ -85,7 +85,7 @@ def compose(
 def pictures_folder(model: Model, to: PathLike | None, picture: bool) -> Path | None:
     if to is not None and not picture:
         raise OptionError("--to says where the pictures go, and --no-picture writes none. Keep one.")
-    return Path(f"{model.stem}-composed" if to is None else to).expanduser() if picture else None
+    return Path(expanded(f"{model.stem}-composed" if to is None else to)) if picture else None
 
 
 def compose_all(

@@ -32,7 +32,7 @@ from tellapart.model.model import Model
 from tellapart.model.saving import Interim, ModelOutput
 from tellapart.model.specimens import score_by_specimen
 from tellapart.outputs import Output, make_folder
-from tellapart.places import PathLike
+from tellapart.places import PathLike, expanded
 from tellapart.progress import Note, OnProgress, counted, quiet, tell
 from tellapart.records.card import Card, Recipe
 from tellapart.records.options import (
@@ -158,7 +158,7 @@ def train(
                 keep = partial(_keep_so_far, target, interim, goal, on_progress)
                 trained = train_pretrained(task, samples, choices, wish, preparation, run, clock, keep)
             trained = catching(trained, goal)
-            folder = None if isinstance(source, Frame) else Path(source).expanduser()
+            folder = None if isinstance(source, Frame) else Path(expanded(source))
             scored = _scored(trained, path, folder, clock, on_progress)
             return _saved(trained, scored, target, interim, page, sheet, charts, command, on_progress)
 
@@ -258,7 +258,7 @@ NEW_SEED = 200
 
 def demo(*, to: PathLike = "tellapart-demo", on_progress: OnProgress = quiet) -> Demo:
     """Draw synthetic gravel, sand and silt into a folder, train on them, and answer for new pictures."""
-    to = Path(to).expanduser()
+    to = Path(expanded(to))
     data, new = Path(to, "synthetic-soil"), make_folder(Path(to, "synthetic-new"))
     pictures = [(split, kind, seed) for split, seeds in SEEDS.items() for kind in GRAINS for seed in seeds]
     for split, kind, seed in counted(pictures, "Drawing synthetic pictures", len(pictures), on_progress):

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tellapart.arrays import GroupNumbers
+from tellapart.arrays import Floats, GroupNumbers
 
 Item = TypeVar("Item", bound=np.generic)
 ROWS_AT_ONCE = 1000
@@ -46,6 +46,11 @@ def rows_by_value(values: NDArray[np.intp]) -> list[NDArray[np.intp]]:
 
 def in_batches(items: NDArray[Item], size: int) -> list[NDArray[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def unit_rows(vectors: Floats) -> Floats:
+    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return unit
 
 
 @dataclass(frozen=True)

@@ -209,9 +209,9 @@ class Card(Shown, Generic[AnyScore]):
     `renamed` maps the data's own class names to the model's, where they were changed.
     `tile` is the side of the tiles that the model learned from, if it did. `date` is the day it was made.
 
-    The details of a kind are in `head` and `framing` (frozen, tuned), `history` (tuned, scratch),
-    `recipe.network` (scratch) and `imported`. An imported model has zeros for `photos`, and has `seen` the
-    photos that calibrated it.
+    The details of a kind are in `head` and `framing` (frozen, tuned), `history` (scratch, and
+    tuned in format 1), `recipe.network` (scratch) and `imported`.
+    An imported model has zeros for `photos`, and has `seen` the photos that calibrated it.
     """
 
     format: int

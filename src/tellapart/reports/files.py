@@ -105,7 +105,7 @@ def _cells(record: object, columns: Sequence[str]) -> Iterator[object]:
     return (cell if column == "probability" else in_full(cell) for column, cell in row.items())
 
 
-def in_full(cell: object) -> object:
+def in_full(cell: Any) -> Any:
     """A sheet's six decimals suit a probability, and would wipe out a small measurement."""
     return (
         np.format_float_positional(cell, 7, fractional=False, trim="-") if isinstance(cell, float) else cell

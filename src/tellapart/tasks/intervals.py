@@ -41,6 +41,17 @@ def effective_trials(hits: Flags, groups: Groups) -> float:
     )
 
 
+def lower_bound(hits: Flags, groups: Groups, confidence: float, more: float = 1) -> float:
+    """Clopper and Pearson's, for the share of `hits` in `more` times the trials that the groups are worth."""
+    from scipy.special import betaincinv
+
+    if not hits.any():
+        return 0
+    trials = more * effective_trials(hits, groups)
+    successes = trials * hits.mean()
+    return float(betaincinv(successes, trials - successes + 1, 1 - confidence))
+
+
 def wilson(share: float, trials: float) -> Interval:
     centre = share + Z**2 / (2 * trials)
     reach = Z * math.sqrt(share * (1 - share) / trials + Z**2 / (4 * trials**2))

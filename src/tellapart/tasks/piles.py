@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from tellapart.arrays import Features, Floats, Labels, Rows
-from tellapart.data.rows import ROWS_AT_ONCE, in_batches
+from tellapart.data.rows import ROWS_AT_ONCE, in_batches, unit_rows
 from tellapart.records.card import Vectors
 from tellapart.tasks.calibration import softmax
 from tellapart.tasks.ridge import Scaler
@@ -61,14 +61,9 @@ def _points(features: Features, vectors: Vectors, mix: str, directions: int) -> 
     scaler = Scaler.of(features, vectors)
     sample = scaler.apply(features[:: -(-len(features) // SAMPLED)], mix)
     _, mixtures = eigh(sample @ sample.T, subset_by_index=(max(0, len(sample) - directions), len(sample) - 1))
-    axes = _unit(mixtures.T @ sample)
+    axes = unit_rows(mixtures.T @ sample)
     batches = in_batches(np.arange(len(features)), ROWS_AT_ONCE)
-    return _unit(np.concatenate([scaler.apply(features[rows], mix) @ axes.T for rows in batches]))
-
-
-def _unit(rows: Floats) -> Floats:
-    unit: Floats = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
-    return unit
+    return unit_rows(np.concatenate([scaler.apply(features[rows], mix) @ axes.T for rows in batches]))
 
 
 def _neighbours(points: Floats, count: int) -> Rows:
@@ -101,5 +96,5 @@ def _k_means(points: Floats, count: int, rng: np.random.Generator) -> tuple[Labe
     for _ in range(STEPS):
         heaps, sums = (points @ centres.T).argmax(axis=1), np.zeros_like(centres)
         np.add.at(sums, heaps, points)
-        centres = _unit(sums)
+        centres = unit_rows(sums)
     return heaps, np.einsum("ij,ij->i", points, centres[heaps])

@@ -6,6 +6,7 @@ Doubt alone would ask about every frame of one puzzling burst, which is worse th
 import numpy as np
 
 from tellapart.arrays import Features, Floats, Labels
+from tellapart.data.rows import unit_rows
 from tellapart.records.card import Vectors
 from tellapart.tasks.ridge import MIXES, Scaler
 
@@ -21,15 +22,9 @@ def asking_order(probabilities: Floats, features: Features | None, vectors: Vect
     if features is None:
         return by_doubt
     candidates = by_doubt[:CANDIDATES]
-    likeness = _likeness(Scaler.of(features, vectors).apply(features[candidates], next(iter(MIXES))))
-    chosen = _representatives(likeness, doubt[candidates])
+    directions = unit_rows(Scaler.of(features, vectors).apply(features[candidates], next(iter(MIXES))))
+    chosen = _representatives(directions @ directions.T, doubt[candidates])
     return np.concatenate([candidates[chosen], np.delete(by_doubt, chosen)])
-
-
-def _likeness(vectors: Floats) -> Floats:
-    directions = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-    cosines: Floats = directions @ directions.T
-    return cosines
 
 
 def _representatives(likeness: Floats, doubt: Floats) -> Labels:

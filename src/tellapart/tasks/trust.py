@@ -10,7 +10,7 @@ from tellapart.data.groups import Groups
 from tellapart.data.rows import ROWS_AT_ONCE, in_batches, rows_by_value
 from tellapart.records.card import Trust
 from tellapart.tasks.calibration import NEVER, Temperature, softmax
-from tellapart.tasks.intervals import effective_trials
+from tellapart.tasks.intervals import lower_bound
 
 NEVER_SURE_BELOW = 0.8
 # How confident the held-out photos must make us that the promise holds.
@@ -65,13 +65,7 @@ def _leads(logits: Floats, labels: Labels) -> NDArray[np.void]:
 
 
 def is_shown(sure: Flags, is_right: Flags, groups: Groups, level: float, more: float) -> bool:
-    from scipy.special import betaincinv
-
-    if not is_right[sure].any():
-        return False
-    trials = more * effective_trials(is_right[sure], groups[sure])
-    hits = trials * is_right[sure].mean()
-    return bool(betaincinv(hits, trials - hits + 1, 1 - CONFIDENCE) >= level)
+    return lower_bound(is_right[sure], groups[sure], CONFIDENCE, more) >= level
 
 
 def _keep_promise(

@@ -18,7 +18,7 @@ from tellapart.data.split import deal_folds
 from tellapart.encoders.runtime import LABEL, PROBABILITIES
 from tellapart.errors import OptionError
 from tellapart.records.card import Catch
-from tellapart.tasks.intervals import effective_trials
+from tellapart.tasks.intervals import lower_bound
 from tellapart.training.trained import Trained
 
 # How confident the held-out photos must make us that the share is found.
@@ -66,7 +66,7 @@ def catching(trained: Trained, goal: Goal | None) -> Trained:
     # A photo whose likeliest class it is, is found at any threshold.
     scores, wanted = np.where(answers.best == column, 1, answers.values[:, column]), held.targets == column
     threshold = _threshold(scores, wanted, held.groups, goal.share)
-    promised = _least_found(scores[wanted] >= threshold, held.groups[wanted])
+    promised = lower_bound(scores[wanted] >= threshold, held.groups[wanted], CONFIDENCE)
     examples = held.groups[wanted].count()
     catch = Catch(goal.label, goal.share, threshold, min(promised, goal.share), CONFIDENCE, examples)
 
@@ -90,22 +90,13 @@ def _threshold(scores: Floats, wanted: Flags, groups: Groups, share: float) -> f
     if not len(own):
         return LIKELIEST
     ordered = np.unique(own)
-    too_high = bisect_left(ordered, True, key=lambda each: _least_found(own >= each, groups) < share)
+    too_high = bisect_left(
+        ordered, True, key=lambda each: lower_bound(own >= each, groups, CONFIDENCE) < share
+    )
     lowest = float(ordered[max(0, too_high - 1)])
     # Halfway to the next photo below costs no false alarm, and leaves room for rounding.
     below = scores[scores < lowest]
     return min(LIKELIEST, float(np.float32(math.sqrt(lowest * below.max()) if len(below) else lowest)))
-
-
-def _least_found(found: Flags, groups: Groups) -> float:
-    """Clopper and Pearson's lower bound on the share, for as many trials as the groups are worth."""
-    from scipy.special import betaincinv
-
-    if not found.any():
-        return 0
-    trials = effective_trials(found, groups)
-    hits = trials * found.mean()
-    return float(betaincinv(hits, trials - hits + 1, 1 - CONFIDENCE))
 
 
 def _label_output(classes: int, column: int, threshold: float) -> bytes:

@@ -1,4 +1,4 @@
-"""Trains a recipe's network from random weights."""
+"""The route of `--recipe`: splits the photos, trains a network from scratch, and calibrates its graph."""
 
 import hashlib
 from dataclasses import replace

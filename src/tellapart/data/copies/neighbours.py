@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tellapart.arrays import Floats, Rows
 from tellapart.data.copies.alignment import OUTLINE, centres, radii, sampling
-from tellapart.data.rows import in_batches, rows_by_value
+from tellapart.data.rows import in_batches, rows_by_value, unit_rows
 from tellapart.parallel import in_parallel
 
 WIDTH, HARMONICS = 96, 10
@@ -86,7 +86,7 @@ def _unturned(rings: Floats, reach: int) -> Floats:
     harmonics, count = np.fft.rfft(rings)[..., :HARMONICS], rings.shape[1]
     products = [(harmonics[:, gap:] * harmonics[:, : count - gap].conj()).real for gap in range(reach)]
     vectors = np.hstack(products).reshape(len(rings), -1)
-    return _unit(np.sign(vectors) * np.sqrt(np.abs(vectors)))
+    return unit_rows(np.sign(vectors) * np.sqrt(np.abs(vectors)))
 
 
 def _whitened(measure: Callable[[Rows], Floats], rows: Rows) -> Floats:
@@ -96,12 +96,7 @@ def _whitened(measure: Callable[[Rows], Floats], rows: Rows) -> Floats:
     sample = vectors[_sample(np.arange(len(rows)))]
     variances, axes = np.linalg.eigh(sample.T @ sample)
     weights = (np.abs(variances) + 0.1 * variances.mean() + 1e-6) ** -0.3
-    return _unit(vectors @ (axes * weights)[:, -WIDTH:])
-
-
-def _unit(vectors: Floats) -> Floats:
-    unit: Floats = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
-    return unit
+    return unit_rows(vectors @ (axes * weights)[:, -WIDTH:])
 
 
 def _sample(rows: Rows) -> Rows:
@@ -174,4 +169,4 @@ class Cells:
 
     def _means(self, cells: list[Rows]) -> Floats:
         sums = np.array([self._vectors[cell].sum(axis=0) for cell in cells])
-        return _unit(sums)
+        return unit_rows(sums)
