@@ -1,5 +1,6 @@
 """Numbers and users' text, made fit to stand in a sentence."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -61,9 +62,10 @@ def percent(share: float, decimals: int = 0) -> str:
     return f"{share:.{decimals}%}"
 
 
-def measured(number: float, unit: str | None = None) -> str:
-    """To three digits, or to the last whole one."""
-    digits = f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+def measured(number: float, unit: str | None = None, apart: float = 0) -> str:
+    """To three digits or the last whole one, or to as many as tell it from a number so far `apart`."""
+    count = min(7, 2 + int(math.log10(abs(number) / apart))) if 0 < 100 * apart < abs(number) else 3
+    digits = f"{number:,.0f}" if abs(number) >= 10 ** (count - 1) else f"{number:,.{count}g}"
     return f"{digits} {printable(shortened(unit))}" if unit else digits
 
 

@@ -46,16 +46,17 @@ def test_the_terminal_gives_the_error_beside_guessing_with_its_unit(run, clay, r
 
 def test_the_page_plots_every_photo_and_shows_the_largest_errors(result):
     page = Path(result.report).read_text("utf-8")
-    assert page.count("<circle") == 60
+    assert page.count("<circle") == len({(each.true, each.predicted) for each in result.scored}) > 55
     errors = page.partition('id="errors"')[2].partition("</section>")[0]
     assert errors.count("with a heat map") == 2
     assert re.search(r"<bdi>(\d+\.png)", errors)[1] == "0.png"
 
 
-def test_training_and_audit_doubt_the_slip(run, clay, result):
+def test_training_and_audit_doubt_the_slip(run, clay, result, new):
     done = run("audit", clay, "--number", "--backbone", linear()["backbone"], "--json")
     audited = [(each["kind"], Path(each["paths"][0]).name) for each in json.loads(done.stdout)["findings"]]
     trained = [(each.kind, Path(each.paths[0]).name) for each in result.findings]
+    assert "label these" not in run("audit", new, "--number", "--backbone", linear()["backbone"]).stdout
     for found in audited, trained:
         assert [name for kind, name in found if kind == "suspect-label"] == ["0.png"]
 
@@ -103,6 +104,17 @@ def test_evaluate_and_export_score_new_photos(run, result, new):
     exported = tellapart.export(result.model, data=new)
     assert exported.score.error == pytest.approx(score.error, rel=0.1)
     assert (exported.labels, list(Path().glob("*.txt"))) == (None, [])
+
+
+def test_the_models_own_column_is_scored_among_others(result, new):
+    score, table = tellapart.evaluate(result.model, new).score, new / "labels.csv"
+    table.write_text(table.read_text().replace("file,", "file,Sand %,").replace(".png,", ".png,7,"))
+    assert tellapart.evaluate(result.model, new).score == score
+
+
+def test_a_narrow_interval_gets_the_digits_that_show_it():
+    answer = tellapart.Estimate(None, 99.9312, (99.9287, 99.9341), "sure")
+    assert answer.in_words("%") == "99.9312 % (99.9287 to 99.9341)"
 
 
 def test_numbers_in_another_unit_are_refused(result, here):

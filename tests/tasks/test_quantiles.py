@@ -51,6 +51,14 @@ def test_an_export_reads_it_alike_and_maps_one_output(dial):
     assert outputs(dial.model, "evidence", photos[:1]).shape == (1, 1, 4, 4)
 
 
+def test_the_heat_map_of_a_position_is_on_what_has_it(dial):
+    model, (photos, _) = tellapart.load(dial.model), dials(20, seed=3)
+    spots = photos.reshape(20, 4, 14, 4, 14, 3).mean(axis=(2, 4, 5)).reshape(20, -1).argmax(axis=1)
+    assert (
+        np.mean([model.explain(photo)[1].flat[spot] for photo, spot in zip(photos, spots, strict=True)]) > 0.6
+    )
+
+
 def test_a_mirror_does_not_blur_a_position(no_torch):
     photos, numbers = dials(80, seed=0)
     result = tellapart.train(photos, "m", labels=numbers, number=True, time="1h", **linear() | {"size": 56})
@@ -64,6 +72,7 @@ def test_grades_are_answered_as_they_were_written():
     value, low, high = answers(result.model, strengths(grades, 1))
     assert np.mean(value == grades) > 0.9
     assert np.mean((low <= grades) & (grades <= high)) > 0.85
+    assert result.score.coverage == np.mean([each.low <= each.true <= each.high for each in result.scored])
 
 
 def test_many_photos_of_few_specimens_do_not_make_grades_of_their_numbers():

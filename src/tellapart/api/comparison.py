@@ -50,7 +50,13 @@ def compare(
     page, _ = report_outputs(report, usual, inputs=[before.name, after.name, data, *options.values()])
     with (
         executor_at(cluster, on_progress) as executor,
-        working_on(source_of(data, labels, groups), on_progress, type(after.task), **options) as given,
+        working_on(
+            source_of(data, labels, groups),
+            on_progress,
+            type(after.task),
+            quantity=after.card.quantity,
+            **options,
+        ) as given,
     ):
         if test_limit is not None:
             given = trial_subset(given, scoring_split(given.photos) or "train", test_limit, seed)

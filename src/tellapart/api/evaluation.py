@@ -69,7 +69,7 @@ def evaluate(
     loaded = load(model)
     with (
         executor_at(cluster, on_progress) as executor,
-        working_on(source, on_progress, type(loaded.task), **options) as whole,
+        working_on(source, on_progress, type(loaded.task), quantity=loaded.card.quantity, **options) as whole,
     ):
         page, sheet = report_outputs(
             report,
@@ -142,7 +142,13 @@ def audit(
         on_progress(Progress("Comparing photos"))
 
         about = about_data(samples, _suspects(kind, samples, network.vectors, recipe.seed), command, page)
-        result = Audit(**about, classes=samples.names, skipped=samples.skipped, notes=samples.notes + notes)
+        result = Audit(
+            **about,
+            is_labelled=any(photo.label for photo in samples.photos),
+            classes=samples.names,
+            skipped=samples.skipped,
+            notes=samples.notes + notes,
+        )
         write_reports(result, samples, None, page, None, on_progress)
     return result
 

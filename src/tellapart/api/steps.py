@@ -44,10 +44,13 @@ def working_on(
     task: type[Task] = Classification,
     *,
     may_be_pile: bool = False,
+    quantity: str | None = None,
     **options: Unpack[DataOptions],
 ) -> Iterator[Samples]:
     """Opens the data. Meanwhile BLAS gets one thread: its own threads crawl when one core is busy."""
-    opening = open_dataset(data, **options, **task.reading, may_be_pile=may_be_pile, on_progress=on_progress)
+    opening = open_dataset(
+        data, **options, **task.reading, quantity=quantity, may_be_pile=may_be_pile, on_progress=on_progress
+    )
     with threadpool_limits(1, "blas"), opening as samples:
         renamed = dict(options.get("rename") or {})
         yield replace(with_tiles(samples), renamed=renamed, synthetic=is_drawn(samples.photos))

@@ -97,6 +97,7 @@ class Audit(Shown):
     notes: tuple[str, ...]
     command: str
     report: str | None
+    is_labelled: bool = True
 
     _gist = "name classes used skipped findings"
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tellapart.records.comparison import Comparison
 from tellapart.records.results import Training
 from tellapart.reports.text import file_lines, text_table
+from tellapart.tasks.multilabel import Multilabel
 from tellapart.wording import amount, listed, measured, percent
 
 MOST_CLASSES = 20
@@ -37,7 +38,8 @@ def _photos(result: Comparison) -> str:
 
 def _figures(result: Comparison) -> str:
     if accuracy := result.accuracy:
-        return f"accuracy went from {percent(accuracy.old, 1)} to {percent(accuracy.new, 1)}"
+        measure = "the share with every label right" if result.task == Multilabel.name else "accuracy"
+        return f"{measure} went from {percent(accuracy.old, 1)} to {percent(accuracy.new, 1)}"
     assert result.error
     old, new = (measured(each, result.unit) for each in (result.error.old, result.error.new))
     return f"the mean absolute error went from {old} to {new}"
@@ -50,7 +52,7 @@ def class_rows(result: Comparison) -> list[tuple[str, ...]]:
     counts = Counter((change.true, change.change) for change in result.changes)
     classes = Counter(change.true for change in result.changes).most_common(MOST_CLASSES)
     rows = ((str(name), f"{counts[name, 'fixed']:,}", f"{counts[name, 'broken']:,}") for name, _ in classes)
-    return [("Class", "Fixed", "Broken"), *rows]
+    return [("Labels" if result.task == Multilabel.name else "Class", "Fixed", "Broken"), *rows]
 
 
 def comparison_lines(result: Comparison) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The views of a model that gives each photo a number."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -25,9 +26,10 @@ from tellapart.reports.views import (
 )
 from tellapart.tasks.quantiles import COVERAGE
 from tellapart.tasks.regression import NumberScore, ScoredNumber
+from tellapart.tasks.ridge import WITH_LAYOUT
 from tellapart.wording import amount, measured, percent, percent_range
 
-MOST_DOTS = 600
+MOST_DOTS, LARGEST_DOT = 600, 12
 # An interval of the error is wide from this share of the error.
 WIDE_INTERVAL = 0.6
 # With more than this share of guessing's error left, the model has learned next to nothing.
@@ -37,7 +39,8 @@ NEVER_SURE = "its intervals are not clearly narrower than one that needs no phot
 
 
 def _between(interval: tuple[float, float], unit: str | None) -> str:
-    return f"{measured(interval[0])} to {measured(interval[1], unit)}"
+    low, high = interval
+    return f"{measured(low, None, high - low)} to {measured(high, unit, high - low)}"
 
 
 def _headline(score: NumberScore, synthetic: bool) -> str:
@@ -142,14 +145,17 @@ def _plot(result: Evaluation[NumberScore]) -> Iterator[Content]:
     ticks = round_ticks(min(numbers), max(numbers), (max(map(abs, numbers)) or 1) * 1e-4)
     unit = f" ({card.unit})" if card.unit else ""
     chart = Chart(Axis(f"True{unit}", ticks), Axis(f"Predicted{unit}", ticks))
+    # Grades fall on one another. The largest dots are drawn first, so that none is hidden.
+    counts = Counter((each.true, each.predicted, _holds(each)) for each in scored)
+    growth = min(3, LARGEST_DOT / max(counts.values()) ** 0.5)
     dots = (
         chart.dot(
-            (each.true, each.predicted),
-            _mistaken(each, card.unit),
-            radius=3,
-            style="main" if _holds(each) else "second",
+            (true, predicted),
+            _mistaken(true, predicted, card.unit) + f", {amount(count, 'photo')}" * (count > 1),
+            radius=round(max(3, growth * count**0.5), 1),
+            style="main" if holds else "second",
         )
-        for each in scored[:: -(-len(scored) // MOST_DOTS)]
+        for (true, predicted, holds), count in counts.most_common()[:: -(-len(counts) // MOST_DOTS)]
     )
     yield tag("h3", "Predicted against true")
     drawing = chart.draw("Predicted against true", chart.line([(at, at) for at in ticks], "guide"), dots)
@@ -157,7 +163,8 @@ def _plot(result: Evaluation[NumberScore]) -> Iterator[Content]:
     yield note(
         "Each dot is a photo, and a perfect answer lies on the dashed line. "
         "An orange dot's interval missed the true number.",
-        " Only some of the photos are drawn." if len(scored) > MOST_DOTS else None,
+        " A larger dot stands for several photos." if max(counts.values()) > 1 else None,
+        " Only some of the photos are drawn." if len(counts) > MOST_DOTS else None,
     )
 
 
@@ -169,19 +176,21 @@ def _holds(photo: ScoredNumber) -> bool:
     return photo.low <= photo.true <= photo.high
 
 
-def _mistaken(photo: ScoredNumber, unit: str | None) -> str:
-    return f"{measured(photo.true, unit)} taken for {measured(photo.predicted, unit)}"
+def _mistaken(true: float, predicted: float, unit: str | None) -> str:
+    return " taken for ".join(measured(each, unit, abs(predicted - true)) for each in (true, predicted))
 
 
 def _largest_errors(result: Evaluation[NumberScore], thumbnails: Thumbnails) -> Iterator[Content]:
     worst: Sequence[ScoredNumber] = sorted(result.scored, key=_error, reverse=True)[: most_heat_maps(result)]
     pairs, unit = list(in_parallel(lambda photo: thumbnails.with_heat(photo.path), worst)), result.card.unit
     yield note("These are the largest errors. Check each number first: sometimes the model is right.")
-    yield heat_note("signs of a larger number", result) if any(heat for _, heat in pairs) else None
+    reads_layout = result.card.head and result.card.head.mix == WITH_LAYOUT
+    sought = "signs of the number that it gave" if reads_layout else "signs of a larger number"
+    yield heat_note(sought, result) if any(heat for _, heat in pairs) else None
     captions = (
         tag(
             "figcaption",
-            tag("p", tag("b", _mistaken(photo, unit))),
+            tag("p", tag("b", _mistaken(photo.true, photo.predicted, unit))),
             tag("small", f"Interval {_between((photo.low, photo.high), unit)}, {photo.verdict}"),
             path(photo.path),
         )

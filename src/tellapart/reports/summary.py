@@ -56,7 +56,9 @@ def sentences(result: Audit) -> Iterable[str]:
 def next_step(result: Audit) -> str:
     if isinstance(result, Evaluation):
         return next(chain(model_advice(result.card), views_of(result.score).advice(result)), TRY_IT)
-    last = "train a model on these photos." if result.classes else "label these photos, and train a model."
+    last = (
+        "train a model on these photos." if result.is_labelled else "label these photos, and train a model."
+    )
     return next((KINDS[kind].step for kind in by_kind(result.findings)), last)
 
 

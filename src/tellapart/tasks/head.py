@@ -8,6 +8,7 @@ from tellapart.arrays import FEATURES, Features, Floats
 from tellapart.data.split import Part
 from tellapart.encoders.backbone import Backbone
 from tellapart.encoders.graph import Graph, ints
+from tellapart.encoders.layout import LAYOUT, layout_votes
 from tellapart.encoders.runtime import EVIDENCE, LOGITS, STRANGENESS
 from tellapart.records.card import Trust
 from tellapart.tasks.cross_validation import CrossValidation
@@ -66,25 +67,37 @@ def with_answers(
 
 
 def finished_graph(backbone: Backbone, head: Head, task: Task) -> bytes:
-    """The evidence is each last-layer patch's vote for an output, times its likeness to the class token.
+    """With the evidence for each class. Without classes it is for the first output, or else for the answer.
 
-    Earlier layers are left out: their tokens carry their position, which draws stripes.
-    Without classes, only the first output is mapped.
+    That is where a head reads the layout: a needle is no sign of a larger number, but only of its own.
     """
     assert head.linear
     graph = with_answers(backbone.graph, head.calibration, head.familiarity, head.linear)
-    op, patches, weight = (
-        graph.op,
-        backbone.patches(graph, -1),
-        backbone.patch_weight(head.linear.weight[:, : len(task.classes) or 1], head.sample),
+    weight, maps, layout = head.linear.weight, len(task.classes) or 1, slice(LAYOUT.width)
+    if backbone.framing.layout and weight[layout].any():
+        votes = layout_votes(graph, backbone.outputs[0], weight[layout], head.familiarity.centre[layout])
+        evidence = _above_lowest(graph, votes)
+    else:
+        evidence = _evidence(graph, backbone, backbone.patch_weight(weight[:, :maps], head.sample), task)
+    shape = maps, *backbone.grid
+    graph.output(
+        EVIDENCE, graph.op("Reshape", graph.op("Transpose", evidence), ints(*shape)), np.float32, shape
+    )
+    return graph.serialised()
+
+
+def _evidence(graph: Graph, backbone: Backbone, weight: Floats, task: Task) -> str:
+    """Each last-layer patch's vote for an output, times its likeness to the class token.
+
+    Earlier layers are left out: their tokens carry their position, which draws stripes.
+    """
+    op, patches = graph.op, backbone.patches(graph, -1)
+    likeness = op("MatMul", graph.unit(patches), op("Transpose", backbone.summary(graph)))
+    rivals = weight.mean(axis=1, keepdims=True) if task.is_exclusive else 0
+    return op(
+        "Mul", _above_lowest(graph, op("MatMul", patches, weight - rivals)), _above_lowest(graph, likeness)
     )
 
-    def above_lowest(rows: str) -> str:
-        return op("Sub", rows, op("ReduceMin", rows, ints(0)))
 
-    likeness = op("MatMul", graph.unit(patches), op("Transpose", backbone.summary(graph)))
-    rivals = weight.mean(axis=1, keepdims=True) if len(head.held_out.names) > 1 else 0
-    evidence = op("Mul", above_lowest(op("MatMul", patches, weight - rivals)), above_lowest(likeness))
-    shape = weight.shape[1], *backbone.grid
-    graph.output(EVIDENCE, op("Reshape", op("Transpose", evidence), ints(*shape)), np.float32, shape)
-    return graph.serialised()
+def _above_lowest(graph: Graph, rows: str) -> str:
+    return graph.op("Sub", rows, graph.op("ReduceMin", rows, ints(0)))

@@ -49,12 +49,14 @@ class Estimate(Answer):
     verdict: Verdict
 
     def in_words(self, unit: str | None = None) -> str:
-        return f"{measured(self.value, unit)} ({' to '.join(map(measured, self.interval))})"
+        width = self.interval[1] - self.interval[0]
+        ends = " to ".join(measured(end, None, width) for end in self.interval)
+        return f"{measured(self.value, unit, width)} ({ends})"
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class ExplainedEstimate(Estimate):
-    """`picture` is the file that shows the photo with a heat map of the signs of a larger number."""
+    """`picture` is the file that shows the photo with a heat map of the signs of the number."""
 
     picture: str
 

@@ -170,6 +170,7 @@ def _compared(before: Side, after: Side, data: Samples, groups: Groups) -> Compa
     errors = (side.model.task.score(side.answers, side.test, "test").error for side in sides)
     return Comparison(
         models=Both(before.model.name, after.model.name),
+        task=after.model.card.task,
         n=len(gains),
         groups=groups.count(),
         accuracy=Both(*(float(each.mean()) for each in merits)) if has_classes else None,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tellapart.data.layouts.label_sets import joined_cell, plain_cell
 from tellapart.data.layouts.lookup import WHOLE_NUMBER
 from tellapart.data.layouts.names import DIGITS, name_key, split_flagged, split_named, words_of
-from tellapart.data.layouts.quantities import are_measurements, is_gap, is_number
+from tellapart.data.layouts.quantities import are_measurements, is_gap, is_number, name_and_unit
 from tellapart.data.layouts.sheets import FORMULA_ERROR, UNCOMPUTED, Row
 from tellapart.data.layouts.tables import IMAGE_NAMES, LABEL_NAMES, Table, TableOptions, column_key
 from tellapart.data.samples import NO_LABELS
@@ -235,7 +235,12 @@ def _possible_labels(table: Table, free: list[int], options: TableOptions) -> li
     numeric = [c for c in possible if _are_numbers([v for v in table.values(c) if not _is_unmeasured(v)])]
     if not table.has_header and len(numeric) >= 4 and numeric[-4:] == possible[-4:]:
         return possible[:-4]
-    return numeric if options.numbers else possible
+    own = [
+        c
+        for c in numeric
+        if column_key(name_and_unit(table.names[c])[0]) == column_key(options.quantity or "")
+    ]
+    return (own or numeric) if options.numbers else possible
 
 
 def _likeliest(table: Table, possible: list[int], hinted: list[int], options: TableOptions) -> list[int]:

@@ -77,6 +77,7 @@ def open_dataset(
     checksum: str | None = None,
     numbers: bool = False,
     several: bool = False,
+    quantity: str | None = None,
     may_be_pile: bool = False,
     on_progress: OnProgress = quiet,
 ) -> Iterator[Samples]:
@@ -84,7 +85,7 @@ def open_dataset(
 
     An archive may be given by its URL, and `checksum` is the SHA-256 that it must have.
     `group` is a table's column, a table, a file-name pattern such as "{group}_*", or "none".
-    With `numbers`, each label is a measurement, as text that `float` reads.
+    With `numbers`, each label is a measurement, as text that `float` reads, at best of this `quantity`.
     With `several`, a photo has any number of labels.
     If it `may_be_pile`, photos that nothing labels are given too, without classes.
     """
@@ -97,6 +98,7 @@ def open_dataset(
         group_table=Path(os.path.expanduser(group)) if is_table_name(group) else None,
         numbers=numbers,
         several=several,
+        quantity=quantity,
         encoding=checked_encoding(encoding) if encoding else None,
         classes=frozenset(map(name_key, rename or {})),
         grouped=not group,

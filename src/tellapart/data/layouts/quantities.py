@@ -88,13 +88,13 @@ def read_quantities(cells: Collection[str], where: str, *, has_decimal_point: bo
         raise DataError(f"{first} and {second} in {where} have different units. Convert them to one.")
 
     column = [match["digits"] for match in matches.values()]
-    marks = set(map(_decimal_mark, column)) - {None}
+    marks = set(filter(None, map(_decimal_mark, column)))
     if not marks and (not has_decimal_point or any("," in digits for digits in column)):
         marks = _implied_marks(column)
     values = {}
     for cell, match in matches.items():
         digits = match["digits"]
-        mark = _decimal_mark(digits) or (min(marks, key=str) if len(marks) == 1 else None)
+        mark = _decimal_mark(digits) or (min(marks) if len(marks) == 1 else None)
         if mark is None and "," not in digits and (has_decimal_point or "." not in digits):
             mark = "."
         if mark is None:
@@ -110,7 +110,7 @@ def _unit(match: re.Match[str]) -> str | None:
     return "".join(filter(None, match.group("currency", "unit"))) or None
 
 
-def _implied_marks(column: Sequence[str]) -> set[str | None]:
+def _implied_marks(column: Sequence[str]) -> set[str]:
     """The decimal mark where no single number shows it. Beside 850 and 920, 1,250 is a thousand and more."""
     used = {mark for digits in column for mark in re.findall("[.,]", digits)}
     bare = [int(digits) for digits in column if digits.isdecimal()]

@@ -44,6 +44,7 @@ class TableOptions:
     """The user's choices, and whether the table was only found in a folder, perhaps beside `class_folders`.
 
     `classes` are the names given to --rename. Both sets hold keys. `grouped` says that --group was left out.
+    `quantity` is what a model measures, and so names the likeliest column of numbers.
     """
 
     image: str | None = None
@@ -52,6 +53,7 @@ class TableOptions:
     group_table: Path | None = None
     numbers: bool = False
     several: bool = False
+    quantity: str | None = None
     encoding: str | None = None
     classes: Set[str] = frozenset()
     grouped: bool = True
