@@ -1,5 +1,6 @@
 """Runs the app on loopback, and talks to it as the page does."""
 
+import csv
 import io
 import os
 import time
@@ -12,7 +13,10 @@ from pathlib import Path
 from unittest import mock
 
 import httpx
+from drawn import soil_picture
 from PIL import Image
+
+import tellapart
 
 # The command's own entry needs the main thread, and no public result tells each photo's group.
 from tellapart.data.layouts.dataset import open_dataset
@@ -111,6 +115,15 @@ class App:
     def drop(self, files, shelf=None, recorded=False):
         return self.post(self.stage(files), shelf=shelf, recorded=recorded)["receipt"]
 
+    def open_model(self, path):
+        return self.client.put(f"{self.base}/model", params={"name": path.name}, content=path.read_bytes())
+
+    def scribble(self, path, label, *points, width=0.05):
+        return self.change("/scribble", id=ids(path)[0], label=label, line={"points": points, "width": width})
+
+    def strokes(self, path):
+        return self.get("/scribbles", id=ids(path)[0]).json()["strokes"]
+
     def undo(self):
         return self.post("/undo", id=self.state["last"]["id"])["project"]
 
@@ -152,3 +165,35 @@ def running(folder=None, port=0, browser=False):
             finally:
                 with suppress(httpx.TransportError):  # The page has quit it.
                     client.post("/api/quit")
+
+
+def png(kind, seed):
+    return as_png(soil_picture(kind, seed))
+
+
+def as_png(picture):
+    picture.save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def try_on(app, name, photo, **options):
+    query = {"name": name, "keep": True, **options}
+    return app.client.post(f"{app.base}/try", params=query, content=photo).raise_for_status().json()
+
+
+def sheet(app):
+    return list(csv.DictReader(io.StringIO(app.get("/answers.csv").content.decode("utf-8-sig"))))
+
+
+def downloaded(app):
+    (app.folder.parent / "saved.onnx").write_bytes(app.get("/model.onnx").content)
+    return tellapart.load(app.folder.parent / "saved.onnx")
+
+
+def with_table(folder):
+    """Loose photos of gravel and silt in turn, and a table with a size and some tags for each."""
+    rows = ["file,size,tags"]
+    for number in range(24):
+        soil_picture(("gravel", "silt")[number % 2], number).save(folder / f"{number}.png")
+        rows.append(f"{number}.png,{(8, 1)[number % 2] + number / 100},{('coarse;soil', 'fine')[number % 2]}")
+    (folder / "labels.csv").write_text("\n".join(rows))

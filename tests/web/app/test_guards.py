@@ -7,13 +7,13 @@ import pytest
 from data.trees import link
 from web.app.driving import files_in, ids, lay_out, running
 
-from tellapart.web.app import routes  # Only it can list every request.
+from tellapart.web.app.routes import home, labels, models, photos  # Only it can list every request.
 
 
 def test_every_request_but_the_page_itself_needs_the_token(app):
     key = {"key": app.client.get("/api/home").json()["read_key"]}
     with httpx.Client(base_url=app.client.base_url, trust_env=False) as stranger:
-        for route in *routes.home.routes, *routes.in_project.routes:
+        for route in (route for area in (home, labels, models, photos) for route in area.router.routes):
             path = re.sub(r"\{\w+\}", app.key, route.path)
             for method in route.methods:
                 assert stranger.request(method, path).status_code == 401, path

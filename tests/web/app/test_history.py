@@ -11,6 +11,7 @@ import pytest
 from web.app.driving import as_train_reads, files_in, ids, lay_out, picture, running
 
 RECORDING = "recording-20240101-120000"
+DOT = {"points": [[0.5, 0.5]], "width": 0.1}
 
 
 def whole(top):
@@ -260,7 +261,9 @@ def random_request(app, rng, step):
     shelf, other = rng.choice([*shelves, "_unlabelled"]), rng.choice([*shelves, "_unlabelled"])
     photos = app.get("/photo-ids", shelf=shelf).json()
     photos = rng.sample(photos, min(len(photos), rng.randint(1, 2)))
-    kind = rng.choice(["move"] * 3 + ["undo"] * 4 + ["redo"] * 3 + ["drop", "make", "rename", "bin", "fell"])
+    kind = rng.choice(
+        ["move"] * 3 + ["undo"] * 4 + ["redo"] * 3 + ["drop", "make", "rename", "bin", "fell", "ink"]
+    )
     if kind == "drop":
         name, to = rng.choice([("1.png", shelf), (f"{rng.choice(names)}/1.png", None)])
         return app.stage({name: picture(step)}), {"shelf": to, "recorded": rng.random() < 0.5}, picture(step)
@@ -272,6 +275,7 @@ def random_request(app, rng, step):
         "make": ("/classes", {"name": rng.choice(names)}, None),
         "rename": ("/rename-class", {"label": shelf, "name": rng.choice(names)}, None),
         "bin": ("/remove", {"ids": photos}, None),
+        "ink": ("/scribble", {"id": "".join(photos[:1]), "label": other, "line": DOT}, None),
         "fell": ("/remove-class", {"label": shelf}, None),
     }[kind]
 

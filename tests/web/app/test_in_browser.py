@@ -9,7 +9,7 @@ import pytest
 from drawn import draw_classes, soil_picture
 from playwright.sync_api import expect
 from web.app.browsing import PHONE, choose, chromium, drop, press, see, step, visiting, write_film
-from web.app.driving import as_train_reads, files_in, lay_out, running
+from web.app.driving import as_train_reads, files_in, lay_out, running, with_table
 from web.serving import until
 
 import tellapart
@@ -93,6 +93,7 @@ def test_the_whole_job(browser, tmp_path, home, published):
         see(page, "1 left")
         page.keyboard.press("1")
         see(page, "Train again, so that")
+        expect(page.locator("header .badge")).to_have_count(0)  # the cards run ahead of the server
         assert {"gravel/wrong.png", "silt/again.png"} & set(files_in(folder)) == {"gravel/wrong.png"}
         for key, text in ("z", "pixels, "), ("y", "Train again, so that"), ("z", "pixels, "):
             page.keyboard.press(f"Control+{key}")
@@ -322,3 +323,58 @@ def test_a_large_class_on_a_phone_with_the_keyboard_alone(browser, app, folder):
             step(page, name)
             expect(page).to_have_title(re.compile(f"^{name}"))
             assert page.evaluate("[...document.body.children].every(e => e.scrollWidth <= innerWidth)")
+
+
+def test_loose_photos_are_heaped_named_trained_on_and_compared(browser, app, folder):
+    for number in range(12):
+        soil_picture(TWO[number % 2], number).save(folder / f"{number}.png")
+    with visiting(browser, app, refusals=1, viewport=PHONE) as page:
+        page.get_by_role("link", name="Sort them").click()
+        press(page, "Sort by names")
+        page.get_by_role("textbox").fill("train, bus")
+        press(page, "Sort")
+        see(page, 'as in "train class"')
+        press(page, "Cancel")
+        press(page, "Sort into heaps")
+        page.get_by_role("spinbutton").fill("2")
+        press(page, "Sort")
+        for left in 1, 0:
+            first = page.locator(".cell[title]").first.get_attribute("title")
+            name_it(page, "Name this heap", TWO[int(first.removesuffix(".png")) % 2])
+            expect(page.locator(".shelves .list a")).to_have_count(left)
+        see(page, "Every photo has a class")
+        assert set(files_in(folder)) == {f"{TWO[n % 2]}/{n}.png" for n in range(12)}
+
+        app.train()
+        page.reload()
+        step(page, "Train")
+        page.get_by_label("One class must not be missed").check()
+        page.get_by_label("Class to find", exact=True).select_option("silt")
+        press(page, "Train again")
+        see(page, 'It names "silt" from a probability')
+        step(page, "Train")
+        page.get_by_role("link", name="Compare").click()
+        see(page, "On the same 12 photos")
+        press(page, "Use")
+        expect(page.locator(".side").first).to_contain_text("In use")
+    assert app.state["model"]["catch"] is None
+
+
+def test_numbers_from_a_table_and_labels_from_a_file_are_tried(browser, app, folder, tmp_path):
+    with_table(folder)
+    several = tellapart.train(folder, tmp_path / "tags.onnx", several=True, label_column="tags", report=False)
+    with visiting(browser, app, refusals=1) as page:
+        step(page, "Train")
+        page.get_by_label("A number").check()
+        press(page, "Train")
+        see(page, "Read the full report")
+        step(page, "Try")
+        choose(page, "Choose photos", folder / "1.png")
+        expect(page.locator(".answer")).to_have_text(re.compile(r"^\d"))
+        see(page, "the true number is in such a range")
+        choose(page, "Open a model file", folder / "labels.csv")
+        see(page, "is not a tellapart model")
+        choose(page, "Open a model file", several.model)
+        see(page, "is the model now")
+        choose(page, "Choose photos", folder / "0.png")
+        expect(page.locator(".answer")).to_have_text(re.compile("^(coarse, soil|soil, coarse)$"))

@@ -1,7 +1,5 @@
 """Training and what follows from it: versions, doubts, suggestions and answers."""
 
-import csv
-import io
 import shutil
 import threading
 from dataclasses import replace
@@ -10,7 +8,7 @@ from pathlib import Path
 import pytest
 from drawn import draw_classes, soil_picture
 from PIL import Image
-from web.app.driving import files_in, ids, lay_out, running
+from web.app.driving import as_png, downloaded, files_in, ids, lay_out, png, running, sheet, try_on
 
 import tellapart
 
@@ -20,31 +18,8 @@ pytestmark = pytest.mark.slow
 TWO = "gravel", "silt"
 
 
-def png(kind, seed):
-    return as_png(soil_picture(kind, seed))
-
-
-def as_png(picture):
-    picture.save(file := io.BytesIO(), "PNG")
-    return file.getvalue()
-
-
 def cards(app):
     return {card["kind"]: card for card in app.get("/doubts").json()["cards"]}
-
-
-def try_on(app, name, photo, **options):
-    query = {"name": name, "keep": True, **options}
-    return app.client.post(f"{app.base}/try", params=query, content=photo).raise_for_status().json()
-
-
-def sheet(app):
-    return list(csv.DictReader(io.StringIO(app.get("/answers.csv").content.decode("utf-8-sig"))))
-
-
-def downloaded(app):
-    (app.folder.parent / "saved.onnx").write_bytes(app.get("/model.onnx").content)
-    return tellapart.load(app.folder.parent / "saved.onnx")
 
 
 def watching(monkeypatch, on_event):
@@ -327,6 +302,15 @@ def test_finishing_early_gives_a_model_whenever_it_is_asked_for(app, folder, mon
     [
         ("--time 60s is too short for --compose.", "A time of 60s is too short for measuring mixtures."),
         ("It has few. Add photos, or merge classes with --rename.", "It has few. Add photos."),
+        (
+            "It is offline. Check the network, or copy a.bin and pass --backbone X.",
+            "It is offline. Check the network.",
+        ),
+        ("It has 3 groups (--group none turns this off).", "It has 3 groups."),
+        (
+            "These are no classes. To learn them, use train --number.",
+            "These are no classes. To learn them, choose “A number”.",
+        ),
         ("It failed. Check the network. Run `tellapart cache --clear`.", "It failed. Check the network."),
     ],
 )
@@ -356,3 +340,45 @@ def test_a_refusal_to_train_is_told_in_the_projects_terms(app, folder):
     lay_out(folder, "oak/1.png", "oak/2.png", "elm/1.png")
     app.post("/train")
     assert app.finish()["activity"]["error"].startswith('Class "elm" has 1 usable photo in elm;')
+
+
+def test_a_class_that_must_not_be_missed_stays_so_through_a_rename_and_a_retrain(app, folder):
+    draw_classes(folder, range(8), TWO)
+    assert "no photos of" in app.refusal("/train", catch="sand")
+    model = app.train(catch="silt", share=0.9)["model"]
+    assert 'It names "silt" from a probability' in " ".join(model["summary"])
+    assert "--" not in " ".join(model["summary"])
+    assert app.post("/rename-class", label="silt", name="a=b")["project"]["model"]["catch"]["label"] == "a=b"
+    app.train("/suggest", retrain=True)
+    catch = downloaded(app).card.trust.catch
+    assert (catch.label, catch.share) == ("a=b", 0.9)
+    assert app.train()["model"]["catch"] is None
+
+
+def test_versions_are_compared_on_new_photos_and_on_their_own_tests(app, folder):
+    def rounds():
+        app.train("/compare", run=old)
+        found = app.get("/comparison").json()
+        return found["rounds"], found["refusal"]
+
+    draw_classes(folder, range(8), {"gravel": "silt", "silt": "gravel"})
+    old = app.train()["model"]["run"]
+    assert "different questions" in app.refusal("/compare", run=old)
+    for kind, other in TWO, TWO[::-1]:
+        for seed in range(8):
+            (folder / kind / f"{seed}.png").rename(folder / other / f"{seed}.moved")
+    for file in folder.glob("*/*.moved"):
+        file.rename(file.with_suffix(".png"))
+    app.train()
+    app.post("/rename-class", label="silt", name="fine")
+    (own,), refusal = rounds()
+    assert "On the same 16 photos, accuracy went from 0.0% to 100.0%." in own["sentences"]
+    assert ("training data" in refusal, "`" in refusal, str(folder) in refusal) == (True, False, False)
+
+    draw_classes(folder, range(20, 25), {"gravel": "gravel", "fine": "silt"})
+    (fresh, _), refusal = rounds()
+    assert (fresh["sentences"][0], refusal) == ("The new model is better, by more than luck explains.", None)
+    said = {
+        (each["photo"]["shelf"], each["change"]["old"], each["change"]["new"]) for each in fresh["changes"]
+    }
+    assert said == {("fine", "gravel", "fine"), ("gravel", "fine", "gravel")}

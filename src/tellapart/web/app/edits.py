@@ -40,23 +40,34 @@ def rename_class(folder: ProjectFolder, label: str, typed: str) -> None:
 
 def remove_class(folder: ProjectFolder, label: str) -> None:
     text = f"Removed the class {quoted(label)} with {amount(len(folder.shelf(label)), 'photo')}"
-    folder.make(Change(text, _to_trash(folder, _folders_of(folder, label)), labels=(label,)))
+    folder.make(Change(text, to_trash(folder, _folders_of(folder, label)), labels=(label,)))
 
 
 def relabel(folder: ProjectFolder, shelves: Mapping[Place, str], settled: tuple[str, ...] = ()) -> None:
     """Each photo goes to its class or to the pile, and keeps its split and its group."""
-    labels = sorted(set(shelves.values()))
-    for label in set(labels) - {PILE}:
+    for label in set(shelves.values()) - {PILE}:
         _folders_of(folder, label)
-    moves = _refiling(
-        folder, {place: folder.filed(place)._replace(shelf=to) for place, to in shelves.items()}
-    )
+    _relabel(folder, shelves, settled)
+
+
+def file_under(folder: ProjectFolder, names: Mapping[Place, str]) -> None:
+    """As `relabel`, by names as they are typed. Classes that are not there are made in the same change."""
+    labels = {name: folder.survey.class_like(name) or class_name(name) for name in set(names.values())}
+    _relabel(folder, {place: labels[name] for place, name in names.items()}, ())
+
+
+def _relabel(folder: ProjectFolder, shelves: Mapping[Place, str], settled: tuple[str, ...]) -> None:
+    labels = sorted(set(shelves.values()))
+    wanted = {place: folder.filed(place)._replace(shelf=to) for place, to in shelves.items()}
+    new = {each[:2] for each in wanted.values() if each.shelf not in (PILE, *folder.survey.homes)}
+    homes = tuple({folder.survey.home(*each) for each in new})
+    moves = _refiling(folder, wanted, homes)
     if len(labels) > 1:
         where = amount(len(labels), "class")
     else:
         where = "the unlabelled photos" if labels == [PILE] else quoted(labels[0])
     text = f"Moved {_these([step.source for step in moves])} to {where}"
-    folder.make(Change(text, moves, settled=settled, settled_as=tuple(labels) if settled else ()))
+    folder.make(Change(text, moves, homes, settled=settled, settled_as=tuple(labels) if settled else ()))
 
 
 def move_to_split(folder: ProjectFolder, places: Sequence[Place], split: SplitName) -> None:
@@ -69,12 +80,12 @@ def remove(folder: ProjectFolder, places: Sequence[Place]) -> None:
     known = list(dict.fromkeys(place for place in places if folder.filed(place)))
     if not known:
         raise DataError("Choose some photos first.")
-    folder.make(Change(f"Removed {_these(known)}", _to_trash(folder, known)))
+    folder.make(Change(f"Removed {_these(known)}", to_trash(folder, known)))
 
 
 def remove_links(folder: ProjectFolder) -> None:
     """Only the links go, not what they lead to."""
-    folder.make(Change(f"Removed {amount(len(folder.links), 'link')}", _to_trash(folder, folder.links)))
+    folder.make(Change(f"Removed {amount(len(folder.links), 'link')}", to_trash(folder, folder.links)))
 
 
 def keep(folder: ProjectFolder, places: Sequence[Place], settled: tuple[str, ...]) -> None:
@@ -87,12 +98,14 @@ def trash_place() -> Place:
     return (*TRASH, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}")
 
 
-def _to_trash(folder: ProjectFolder, places: Sequence[Place]) -> tuple[Move, ...]:
+def to_trash(folder: ProjectFolder, places: Sequence[Place]) -> tuple[Move, ...]:
     trash = trash_place()
     return tuple(folder.history.planned(place, (*trash, *place)) for place in places)
 
 
-def _refiling(folder: ProjectFolder, wanted: Mapping[Place, Filed]) -> tuple[Move, ...]:
+def _refiling(
+    folder: ProjectFolder, wanted: Mapping[Place, Filed], new_homes: Sequence[Place] = ()
+) -> tuple[Move, ...]:
     moving = {place: filed for place, filed in wanted.items() if filed != folder.filed(place)}
     if not moving:
         raise DataError("Those photos are there already.")
@@ -101,7 +114,7 @@ def _refiling(folder: ProjectFolder, wanted: Mapping[Place, Filed]) -> tuple[Mov
         (*homes[filed], *_kept(filed.group), place[-1]) for place, filed in moving.items()
     )
     arriving = {target: filed.shelf for target, filed in zip(targets, moving.values(), strict=True)}
-    folder.check(moving, arriving, folder.class_folders())
+    folder.check(moving, arriving, [*folder.class_folders(), *new_homes])
     return tuple(map(folder.history.planned, moving, targets))
 
 

@@ -26,6 +26,9 @@ from tellapart.wording import quoted
 PHANTOM = ""
 # A first class gets a neighbour, or its groups would be taken for the classes. No folder has such a name.
 NEIGHBOUR = "/neighbour"
+# Tables are looked for in the folder and just below it.
+TABLE_DEPTH, MOST_TABLES = 2, 20
+TABLE_SUFFIXES = ".csv", ".tsv", ".xlsx", ".json", ".jsonl"
 
 _order = lru_cache(maxsize=200_000)(natural_key)
 
@@ -37,6 +40,7 @@ class Scan:
     photos: dict[Place, tuple[int, int]] = field(default_factory=dict)
     folders: dict[Place, bool] = field(default_factory=dict)
     links: list[Place] = field(default_factory=list)
+    tables: list[Place] = field(default_factory=list)
 
 
 def _scan(root: Path) -> Scan:
@@ -63,6 +67,8 @@ def _scan(root: Path) -> Scan:
                 found.links.append(place)
             elif entry.is_dir():
                 pending.append(place)
+            elif len(place) <= TABLE_DEPTH and entry.name.lower().endswith(TABLE_SUFFIXES):
+                found.tables.append(place)
             elif entry.is_file() and (
                 has_photo_suffix(entry.name) or _holds_photo(entry.path, entry.inode())
             ):
@@ -207,6 +213,7 @@ class ProjectFolder:
         self.root, self.lock = Path(os.path.realpath(path)), threading.RLock()
         self.history, self.survey = History(self.root), Survey()
         self.links: list[Place] = []
+        self.tables: list[Place] = []
         self.shelves: dict[str, list[Place]] = {}
         self._facts: dict[Place, tuple[int, int]] = {}
         self._sorted: set[str] = set()
@@ -214,6 +221,7 @@ class ProjectFolder:
     def rescan(self) -> None:
         found = _scan(self.root)
         self.links, self._facts = sorted(found.links), found.photos
+        self.tables = sorted(found.tables, key=lambda place: (len(place), place))[:MOST_TABLES]
         self.survey = _survey_of(found, self.history.homes(), quoted(self.root.name))
         self.shelves, self._sorted = defaultdict(list), set()
         for place, filed in self.survey.photos.items():
@@ -288,6 +296,10 @@ class ProjectFolder:
                     f"Photos in {quoted('/'.join(place[:-1]))} would not be read as {quoted(shelf)}, "
                     "as that name has a special meaning beside the other folders. Use another name."
                 )
+
+    def from_inside(self, text: str) -> str:
+        """With the paths in it starting at the project's folder."""
+        return text.replace(f"{self.root}{os.sep}", "")
 
     def class_folders(self) -> list[Place]:
         return [home for homes in self.survey.homes.values() for home in homes.values()]

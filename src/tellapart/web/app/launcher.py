@@ -21,10 +21,10 @@ from tellapart.errors import DataError, OptionError
 from tellapart.outputs import Output, make_folder
 from tellapart.places import safe_name
 from tellapart.progress import quiet
-from tellapart.web.app import routes
 from tellapart.web.app.projects import Projects, key_of
-from tellapart.web.app.routes import STATIC
-from tellapart.web.app.views import in_app_words
+from tellapart.web.app.routes import home, labels, models, photos
+from tellapart.web.app.views import STATIC
+from tellapart.web.app.wording import in_app_words
 from tellapart.web.hosting import Server, new_token, read_key
 from tellapart.web.requests import RequestError, new_api
 from tellapart.wording import printable
@@ -48,8 +48,8 @@ def launch(
     files = {f"/{file.relative_to(STATIC).as_posix()}": file for file in STATIC.rglob("*.*")}
     files["/"] = files.pop("/index.html")
     api = new_api(in_app_words)
-    api.include_router(routes.home)
-    api.include_router(routes.in_project)
+    for routes in home, photos, labels, models:
+        api.include_router(routes.router)
 
     @api.get("/{path:path}")
     def page(path: str) -> Response:

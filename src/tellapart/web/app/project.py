@@ -1,106 +1,30 @@
 """One open project: its folder, its model, and the one long activity that may run on it."""
 
-import logging
-import os
-import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import tellapart
 from tellapart.errors import DataError, TellapartError
-from tellapart.progress import Note, Progress
-from tellapart.records.prediction import Suggestion
+from tellapart.records.prediction import Sorted, Suggestion
+from tellapart.web.app.activity import Activity, Status
+from tellapart.web.app.comparison import Contest, compared
 from tellapart.web.app.drops import Drop, clear_abandoned
 from tellapart.web.app.folder import ProjectFolder
 from tellapart.web.app.history import Renames
-from tellapart.web.app.places import OWN, PILE, Place, read_record, write_record
-from tellapart.web.app.review import Doubt, Suggestions, open_doubts
+from tellapart.web.app.places import OWN, PILE, Place, class_name, read_record, write_record
+from tellapart.web.app.review import Doubt, Proposals, Suggestions, open_doubts
+from tellapart.web.app.setups import Setup, prepared
 from tellapart.web.app.trials import Trials
 from tellapart.web.app.versions import MODEL, REPORT, SCORED, Version, Versions
 from tellapart.wording import quoted
 
-SUGGESTIONS = (*OWN, "suggestions.json")
+SUGGESTIONS, PROPOSALS = (*OWN, "suggestions.json"), (*OWN, "proposals.json")
 
-State = Literal["running", "finishing", "cancelling", "done", "cancelled", "failed"]
-
-
-class CancelledError(Exception):
-    """Raised from the progress callback, which abandons a run."""
-
-
-@dataclass(frozen=True, slots=True)
-class Status:
-    """`budget` and `seconds` are the time allowed and the time taken."""
-
-    kind: Literal["training", "suggesting"]
-    budget: float | None = None
-    state: State = "running"
-    progress: Progress | None = None
-    seconds: float = 0
-    error: str | None = None
-
-
-class Activity(threading.Thread):
-    """Long work, which outlives the page that asked for it.
-
-    The work reports to `on_progress`, and sets `can_finish` if it survives an interruption at times.
-    """
-
-    def __init__(self, status: Status, work: Callable[["Activity"], None]) -> None:
-        super().__init__(daemon=True)
-        self.can_finish: Callable[[], bool] = lambda: False
-        self._status, self._work, self._began = status, work, time.monotonic()
-        self._guard, self._is_interrupted = threading.Lock(), False
-
-    @property
-    def is_running(self) -> bool:
-        return self._status.state in ("running", "finishing", "cancelling")
-
-    @property
-    def status(self) -> Status:
-        return (
-            replace(self._status, seconds=time.monotonic() - self._began) if self.is_running else self._status
-        )
-
-    def stop(self, *, keep: bool) -> None:
-        """With `keep`, a run with a time budget ends with its best model so far."""
-        with self._guard:
-            if self.is_running and self._status.state != "cancelling":
-                self._status = replace(self._status, state="finishing" if keep else "cancelling")
-
-    def heed_cancel(self) -> None:
-        if self._status.state == "cancelling":
-            raise CancelledError
-
-    def on_progress(self, event: Progress | Note) -> None:
-        if isinstance(event, Note):
-            return
-        with self._guard:
-            self._status = replace(self._status, progress=event)
-            self.heed_cancel()
-            if self._status.state == "finishing" and not self._is_interrupted and self.can_finish():
-                self._is_interrupted = True
-                raise KeyboardInterrupt
-
-    def run(self) -> None:
-        state: State = "failed"
-        message = None
-        try:
-            self._work(self)
-            state = "done"
-        except (CancelledError, KeyboardInterrupt):
-            state = "cancelled"
-        except TellapartError as error:
-            message = str(error)
-        except Exception as error:  # The page would otherwise wait for ever.
-            logging.getLogger(__name__).exception("The %s failed", self._status.kind)
-            message = f"Something went wrong in tellapart ({error!r}). Your photos are unchanged."
-        with self._guard:
-            self._status = replace(self.status, state=state, error=message)
+Way = Literal["model", "names", "heaps"]
 
 
 class Project:
@@ -111,7 +35,8 @@ class Project:
         self.root, self.versions = self.folder.root, Versions(self.folder)
         self.activity: Activity | None = None
         self.drops: dict[str, Drop] = {}
-        self._suggestions = Suggestions()
+        self.contest: Contest | None = None
+        self._suggestions, self._proposals = Suggestions(), Proposals()
         self._trials: tuple[str, Trials] | None = None
 
     def reload(self) -> None:
@@ -121,6 +46,7 @@ class Project:
             self.folder.rescan()
             clear_abandoned(self.root)
             self._suggestions = read_record(self.root, SUGGESTIONS, Suggestions) or Suggestions()
+            self._proposals = read_record(self.root, PROPOSALS, Proposals) or Proposals()
 
     @property
     def is_busy(self) -> bool:
@@ -167,79 +93,145 @@ class Project:
         maker = self.versions.all().get(self._suggestions.run or "", version)
         return self._suggestions.for_pile(self.folder, self._renames(maker))
 
-    def sortable(self) -> dict[Place, Suggestion]:
-        """The least certain first. An unfamiliar photo belongs to no class, so it is left to the user."""
+    def sortable(self) -> tuple[Way, dict[Place, Suggestion]]:
+        """The least certain first. Proposals by names or in heaps go before the model's, until dismissed.
+
+        An unfamiliar photo belongs to no class, so it is left to the user.
+        """
+        way: Way = "heaps" if self._proposals.are_heaps else "names"
+        renames = self.folder.history.renames_since(self._proposals.renames)
+        found = self._proposals.answers.for_pile(self.folder, renames)
+        may_be_new = True
+        if not found:
+            version, way, found = self.versions.current(), "model", self.suggestions()
+            # A model from elsewhere may bring classes. One of our own must not bring a removed one back.
+            may_be_new = bool(version and version.source != "classes")
         fit = [
             (place, each)
-            for place, each in self.suggestions().items()
-            if each.label in self.folder.survey.homes and each.verdict != "unfamiliar"
+            for place, each in found.items()
+            if each.label and each.verdict != "unfamiliar"
+            if may_be_new or each.label in self.folder.survey.homes
         ]
-        return dict(sorted(fit, key=lambda item: item[1].probability or 0))
+        return way, dict(sorted(fit, key=lambda item: item[1].probability or 0))
 
-    def train(self, seconds: float | None, compose: bool) -> None:
-        self._start(Status("training", seconds), lambda activity: self._train(activity, seconds, compose))
+    def train(self, setup: Setup) -> None:
+        with self.changing():
+            self._start(Status("training", setup.seconds), partial(self._train, setup), setup)
 
     def suggest(self, *, retrain: bool) -> None:
-        """Trains quickly first, if asked to or if there is no model."""
+        """Trains quickly first, if asked to or if there is no model that gives a photo one class."""
 
         def work(activity: Activity) -> None:
-            if trains:
-                self._train(activity, None, bool(version and version.composes))
+            if setup:
+                self._train(setup, activity)
             with self.folder.lock:
-                run, model = self.version().run, self.trials().model
-                stamps = {"/".join(place): self.folder.stamp(place) for place in self.folder.shelf(PILE)}
+                run, model, stamps = self.version().run, self.trials().model, self._pile_stamps()
             found = tellapart.suggest(
                 [self.root / path for path in stamps], model, on_progress=activity.on_progress
             )
-            ordered = (
-                replace(each, path=Path(each.path).relative_to(self.root).as_posix()) for each in found
-            )
-            suggestions = Suggestions(tuple(ordered), stamps, run)
+            suggestions = Suggestions(self._relative(found), stamps, run)
             with self.folder.lock:
                 write_record(self.root, SUGGESTIONS, suggestions)
                 self._suggestions = suggestions
 
-        with self.folder.lock:
+        with self.changing():
             version = self.versions.current()
-            trains = retrain or not version
-            self._start(Status("suggesting"), work, trains=trains)
+            setup = self._quick_setup(version) if retrain or not (version and version.sorts) else None
+            self._start(Status("suggesting"), work, setup)
 
-    def _start(self, status: Status, work: Callable[[Activity], None], *, trains: bool = True) -> None:
+    def propose(self, typed: Mapping[str, str | None] | None, heaps: int | None) -> None:
+        """Sorts the pile without a model: by the names of classes with their descriptions, or into heaps."""
+
+        def work(activity: Activity) -> None:
+            paths = [self.root / path for path in stamps]
+            found = tellapart.propose(paths, classes=classes, into=heaps, on_progress=activity.on_progress)
+            answers = [Suggestion(e.path, e.label, e.certainty) for e in found if isinstance(e, Sorted)]
+            with self.folder.lock:
+                activity.heed_cancel()
+                renames = self.folder.history.renames()
+                self.use_proposals(
+                    Proposals(Suggestions(self._relative(answers), stamps), not classes, renames)
+                )
+
         with self.changing() as folder:
             folder.rescan()
-            if folder.survey.problem:
-                raise DataError(folder.survey.problem)
-            if folder.links:
-                raise DataError(
-                    f"{quoted('/'.join(folder.links[0]))} is a link, and the app follows none. "
-                    "Remove the links on the Photos page, or put copies in their place."
-                )
-            if trains and sum(bool(folder.shelves.get(name)) for name in folder.survey.homes) < 2:
-                raise DataError("Training needs photos in two classes or more. Add some on the Photos page.")
-            self.activity = Activity(status, work)
-            self.activity.start()
+            stamps = self._pile_stamps()
+            classes = typed and {
+                folder.survey.class_like(name) or class_name(name): text for name, text in typed.items()
+            }
+            if len(classes or ()) < 2 and not heaps:
+                raise DataError("Type two names or more, each on a line of its own.")
+            if len(stamps) < (heaps or 1):
+                raise DataError(f"There are too few photos for that: {len(stamps):,} without a class.")
+            self._start(Status("sorting"), work)
 
-    def _train(self, activity: Activity, seconds: float | None, compose: bool) -> None:
-        with self.versions.training() as version:
+    def use_proposals(self, proposals: Proposals) -> None:
+        write_record(self.root, PROPOSALS, proposals)
+        self._proposals = proposals
+
+    def compare(self, run: str) -> None:
+        """Sets that version against the one in use."""
+
+        def work(activity: Activity) -> None:
+            self.contest = compared(self.folder, self.versions, old, new, activity.on_progress)
+
+        with self.changing():
+            old, new = sorted([self.versions.named(run), self.version()], key=lambda each: each.run)
+            if not old.is_comparable_to(new):
+                raise DataError("Those two models answer different questions, so neither can be better.")
+            self.contest = None
+            self._start(Status("comparing"), work)
+
+    def _start(self, status: Status, work: Callable[[Activity], None], setup: Setup | None = None) -> None:
+        """With a `setup`, the work trains."""
+        folder = self.folder
+        folder.rescan()
+        if folder.survey.problem and not (status.kind == "comparing" or (setup and setup.table)):
+            raise DataError(folder.survey.problem)
+        if folder.links:
+            raise DataError(
+                f"{quoted('/'.join(folder.links[0]))} is a link, and the app follows none. "
+                "Remove the links on the Photos page, or put copies in their place."
+            )
+        if setup:
+            setup.require_enough(folder)
+
+        def in_own_terms(activity: Activity) -> None:
+            try:
+                work(activity)
+            except TellapartError as error:
+                raise DataError(folder.from_inside(str(error))) from error
+
+        self.activity = Activity(status, in_own_terms)
+        self.activity.start()
+
+    def _train(self, setup: Setup, activity: Activity) -> None:
+        with self.versions.training(setup) as version, prepared(setup, self.folder) as (data, options):
             model, report, scored = (self.versions.path(version, name) for name in (MODEL, REPORT, SCORED))
             # Before the first model, or after the last, an interruption would lose the run.
             activity.can_finish = lambda: model.exists() and not scored.exists()
-            try:
-                result = tellapart.train(
-                    self.root,
-                    model,
-                    time=seconds,
-                    compose=compose,
-                    report=report,
-                    csv=scored,
-                    on_progress=activity.on_progress,
-                )
-            except TellapartError as error:
-                raise type(error)(str(error).replace(f"{self.root}{os.sep}", "")) from error
+            result = tellapart.train(
+                data, model, report=report, csv=scored, on_progress=activity.on_progress, **options
+            )
             finished = self.versions.finished(version, result)
             with self.folder.lock:
                 activity.heed_cancel()
                 self.versions.add(finished)
+
+    def _quick_setup(self, version: Version | None) -> Setup:
+        """It keeps what was asked of the model, other than time."""
+        if not version or version.source != "classes":
+            return Setup()
+        label = version.catch and self._renames(version).label(version.catch.label)
+        if version.catch and label and self.folder.shelves.get(label):
+            return Setup(compose=version.composes, catch=label, share=version.catch.share)
+        return Setup(compose=version.composes)
+
+    def _pile_stamps(self) -> dict[str, str]:
+        return {"/".join(place): self.folder.stamp(place) for place in self.folder.shelf(PILE)}
+
+    def _relative(self, found: Sequence[Suggestion]) -> tuple[Suggestion, ...]:
+        return tuple(replace(each, path=Path(each.path).relative_to(self.root).as_posix()) for each in found)
 
     def _renames(self, version: Version) -> Renames:
         return self.folder.history.renames_since(version.renames)

@@ -136,3 +136,12 @@ class Suggestions:
             for each in self.ordered
             if (place := tuple(each.path.split("/"))) in pile and folder.stamp(place) == stamps.get(each.path)
         }
+
+
+@dataclass(frozen=True, slots=True)
+class Proposals:
+    """Answers for the pile that came from no model. `renames` are the project's at the time."""
+
+    answers: Suggestions = field(default_factory=Suggestions)
+    are_heaps: bool = False
+    renames: tuple[str, ...] = ()

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from base64 import b64encode
 from collections import Counter
 from dataclasses import replace
@@ -11,42 +10,32 @@ from typing import Any
 
 from PIL import Image
 
+from tellapart.data.layouts.names import natural_key
 from tellapart.data.photos.decoding import preview
 from tellapart.encoders.cache import Cache
 from tellapart.errors import PhotoError
 from tellapart.records.skipped import Skipped
 from tellapart.version import VERSION
+from tellapart.web.app import scribbles
+from tellapart.web.app.comparison import Contest, Round
 from tellapart.web.app.folder import ProjectFolder, recording_of
 from tellapart.web.app.history import Change
 from tellapart.web.app.places import PILE, Place, photo_id
 from tellapart.web.app.project import Project
 from tellapart.web.app.review import Doubt, is_specimen, pixels_of
+from tellapart.web.app.setups import fingerprint
 from tellapart.web.app.versions import REPORT, Version
+from tellapart.web.app.wording import in_app_words
 from tellapart.wording import printable
 
 View = dict[str, Any]
 
+STATIC = Path(__file__).with_name("static")
 THUMBNAIL_SIDE, LARGE_SIDE = 256, 1200
 # Only the first few photos of a doubt are shown.
 MEASURED = 9
-OPTION_WORDS = {
-    "^--time": "A time of",
-    "--time": "time",
-    "--compose": "measuring mixtures",
-    "with --span": "under Mixture",
-    "--span": "width",
-}
-_COMMAND_LINE = r"(?:(?<!\S)--[a-z]|`)"
-
-
-def in_app_words(text: str) -> str:
-    """The library's sentences name options that the app lacks. Advice that needs one is left out."""
-    for option, words in OPTION_WORDS.items():
-        text = re.sub(rf"(?<!\S){option}\b", words, text)
-    text = re.sub(rf",? or [^,.]*{_COMMAND_LINE}.*?(?=\.( |$))", "", text)
-    first, *rest = re.split(r"(?<=\.) (?=[A-Z])", text)
-    followable = (sentence for sentence in rest if not re.search(_COMMAND_LINE, sentence))
-    return " ".join([re.sub(r"(?<!\S)--(?=[a-z])", "", first), *followable])
+# Of the photos on which two models differ.
+CHANGED = 48
 
 
 def project_view(project: Project) -> View:
@@ -55,8 +44,8 @@ def project_view(project: Project) -> View:
     folder, history = project.folder, project.folder.history
     with folder.lock:
         shelves = [_shelf_view(folder, name) for name in folder.survey.classes]
-        fingerprint = sum(shelf["fingerprint"] for shelf in shelves)
-        current, sortable = project.versions.current(), project.sortable().values()
+        current, (way, found) = project.versions.current(), project.sortable()
+        sortable, strokes = found.values(), scribbles.scribbled(folder)
         redo = history.redoable[-1] if history.redoable else None
         return {
             "name": printable(project.root.name),
@@ -68,13 +57,24 @@ def project_view(project: Project) -> View:
             "last": history.latest and change_view(history.latest, history.done[history.latest]),
             "redo": redo and change_view(redo, history.undone[redo]),
             "activity": status and replace(status, error=status.error and in_app_words(status.error)),
-            "model": current and _model_view(project, current, fingerprint),
-            "versions": [_version_view(each) for each in reversed(project.versions.all().values())],
+            "model": current and _model_view(project, current),
+            "versions": [_version_view(each, current) for each in reversed(project.versions.all().values())],
             "doubts": len(project.doubts()),
+            "tables": [
+                {"id": photo_id(place), "name": printable("/".join(place))} for place in folder.tables
+            ],
+            "scribbled": {
+                "photos": list(map(photo_id, strokes)),
+                "classes": sorted({stroke.label for own in strokes.values() for stroke in own}),
+            },
             "suggested": {
+                "way": way,
                 "missing": len(folder.shelves.get(PILE, ())) - len(project.suggestions()),
                 "sure": sum(each.verdict == "sure" for each in sortable),
-                "classes": list(Counter(each.label for each in sortable).items()),
+                "classes": sorted(
+                    Counter(str(each.label) for each in sortable).items(),
+                    key=lambda pair: natural_key(pair[0]),
+                ),
             },
         }
 
@@ -105,6 +105,25 @@ def doubt_view(folder: ProjectFolder, doubt: Doubt) -> View:
     return {"key": doubt.key, "kind": kind, "likelier": doubt.likelier, "photos": photos}
 
 
+def contest_view(folder: ProjectFolder, contest: Contest) -> View:
+    def round_view(played: Round) -> View:
+        present = [(place, each) for place, each in played.changes if place in folder.survey.photos]
+        changes = [{"photo": photo_view(folder, place), "change": each} for place, each in present[:CHANGED]]
+        return {
+            "title": played.title,
+            "sentences": list(map(in_app_words, played.sentences)),
+            "changes": changes,
+            "more": len(present) - len(changes),
+        }
+
+    return {
+        "old": contest.old,
+        "new": contest.new,
+        "rounds": list(map(round_view, contest.rounds)),
+        "refusal": contest.refusal and in_app_words(contest.refusal),
+    }
+
+
 def skipped_view(skipped: Skipped) -> Skipped:
     return replace(skipped, reason=in_app_words(skipped.reason))
 
@@ -121,24 +140,36 @@ def _shelf_view(folder: ProjectFolder, name: str) -> View:
     }
 
 
-def _version_view(version: Version) -> View:
+def _version_view(version: Version, current: Version | None) -> View:
     score = version.score
     return {
         "run": version.run,
         "budget": version.budget,
         "photos": version.photos,
         "unfinished": version.unfinished,
+        "task": version.task,
+        "source": version.source,
+        "opened": version.opened,
+        "composes": version.composes,
+        "catch": version.catch,
+        "headline": version.headline,
+        "comparable": bool(current and version.is_comparable_to(current)),
         "score": score and {"accuracy": score.accuracy, "interval": score.interval, "n": score.n},
     }
 
 
-def _model_view(project: Project, version: Version, fingerprint: int) -> View:
-    return _version_view(version) | {
-        "stale": version.fingerprint != fingerprint,
-        "composes": version.composes,
+def _model_view(project: Project, version: Version) -> View:
+    folder, source, table, catch = project.folder, version.source, version.table, version.catch
+    renamed = catch and folder.history.renames_since(version.renames).label(catch.label)
+    return _version_view(version, None) | {
+        "stale": source != "file" and version.fingerprint != fingerprint(folder, source, table),
+        "catch": catch and replace(catch, label=renamed or catch.label),
+        "table": table and {"id": photo_id(table.place), "column": table.column},
+        "has_heat_map": version.has_heat_map,
         "once_recorded": version.once_recorded,
         "score": version.score,
         "summary": list(map(in_app_words, version.summary)),
+        "notes": list(map(in_app_words, version.notes)),
         "skipped": list(map(skipped_view, version.skipped)),
         "has_report": project.versions.path(version, REPORT).is_file(),
     }

@@ -54,6 +54,16 @@ export function notice(kind, ...content) {
   return h(`div.notice.${kind}`, { role: kind === "bad" ? "alert" : null }, content);
 }
 
+export function select(options, chosen, properties = {}) {
+  return h("select", properties, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+}
+
+/** Buttons of which one is pressed. `options` are pairs of a value and a title. */
+export function toggles(title, options, chosen, onChosen) {
+  const toggle = ([value, text]) => button("", text, () => onChosen(value), { "aria-pressed": String(value === chosen) });
+  return h("div.toggles", { role: "group", "aria-label": title }, options.map(toggle));
+}
+
 export function bars(rows) {
   return h("div.bars", rows.map(([name, share, text]) => {
     const bar = h("i");

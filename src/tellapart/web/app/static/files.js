@@ -52,8 +52,8 @@ export function whileStaying(work) {
   return work.finally(() => removeEventListener("beforeunload", warn));
 }
 
-export function pickFiles(onFiles, { folder = false, accept } = {}) {
-  const input = h("input", { type: "file", multiple: true, webkitdirectory: folder, accept });
+export function pickFiles(onFiles, { folder = false, accept, multiple = true } = {}) {
+  const input = h("input", { type: "file", multiple, webkitdirectory: folder, accept });
   input.onchange = () => onFiles([...input.files].map((file) => ({ path: file.webkitRelativePath || file.name, file })));
   input.click();
 }

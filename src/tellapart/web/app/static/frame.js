@@ -7,11 +7,12 @@ import { redoLast, showHistory, undoLast } from "./history.js";
 import { number } from "./words.js";
 
 const STEPS = { photos: "Photos", train: "Train", check: "Check", label: "Label", try: "Try" };
+const STEP_OF = { training: "train", comparing: "train", suggesting: "label", sorting: "label" };
 const header = document.querySelector("header");
 
 function quitButton(onQuit) {
   const ask = () => {
-    const cost = isRunning(project?.activity) ? "The training that is running will be cancelled. Everything else is saved." : "Everything is saved.";
+    const cost = isRunning(project?.activity) ? "The work that is running will be cancelled. Everything else is saved." : "Everything is saved.";
     confirm("Quit tellapart?", cost, "Quit", onQuit);
   };
   return button(".plain", "Quit", ask);
@@ -29,7 +30,7 @@ export function showProjectFrame(current, hasHome, onQuit, signal) {
   const step = ([name, title], index) => {
     const count = { check: project.doubts, label: project.pile.count }[name];
     const badge = count > 0 && h("span.badge", { title: name === "check" ? "to review" : "to label" }, number(count));
-    const busy = name === "train" && isRunning(project.activity) && h("span.spinner", { role: "img", "aria-label": "running" });
+    const busy = name === STEP_OF[project.activity?.kind] && isRunning(project.activity) && h("span.spinner", { role: "img", "aria-label": "running" });
     const properties = { href: stepLink(name), "data-key": name, "aria-current": name === current ? "step" : null };
     return h("a", properties, busy || h("span.count", { "aria-hidden": "true" }, String(index + 1)), title, badge);
   };

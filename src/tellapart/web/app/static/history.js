@@ -2,6 +2,7 @@
 
 import { closeButton, openDialog } from "./dialogs.js";
 import { button, fill, h, notice } from "./dom.js";
+import { whileStaying } from "./files.js";
 import { get } from "./server.js";
 import { change, project } from "./state.js";
 import { toast } from "./toasts.js";
@@ -12,7 +13,7 @@ let queue = Promise.resolve();
 export function inTurn(work) {
   const result = queue.then(work);
   queue = result.catch(() => {});
-  return result;
+  return whileStaying(result);
 }
 
 export const offerUndo = (made, text = `${made.text}.`) => toast(text, button("", "Undo", () => inTurn(() => undo(made))));

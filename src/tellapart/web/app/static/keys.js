@@ -20,7 +20,7 @@ function keyOf(event) {
 }
 
 document.addEventListener("keydown", (event) => {
-  const isTyping = event.target.closest("input:not([type=checkbox], [type=radio]), select");
+  const isTyping = event.target.closest("input:not([type=checkbox], [type=radio]), select, textarea");
   const isPressing = event.key === "Enter" && event.target.closest("a, button, summary");
   if (event.defaultPrevented || event.altKey || isTyping || isPressing) return;
   const scope = [...document.querySelectorAll("dialog[open]")].at(-1) ?? document;

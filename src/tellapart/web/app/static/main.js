@@ -3,10 +3,12 @@
 import { emptyState, fill, h } from "./dom.js";
 import { showPlainFrame, showProjectFrame } from "./frame.js";
 import { checkScreen } from "./screens/check.js";
+import { compareScreen } from "./screens/compare.js";
 import { homeScreen } from "./screens/home.js";
 import { labelScreen } from "./screens/label.js";
 import { photosScreen } from "./screens/photos.js";
 import { reviewScreen } from "./screens/review.js";
+import { scribbleScreen } from "./screens/scribble.js";
 import { sortScreen } from "./screens/sort.js";
 import { trainScreen } from "./screens/train.js";
 import { tryScreen } from "./screens/try.js";
@@ -14,8 +16,8 @@ import { Refusal, get, post, session, takeToken } from "./server.js";
 import { leaveProject, project, refresh } from "./state.js";
 import { clearToast, complain } from "./toasts.js";
 
-const SCREENS = { photos: photosScreen, train: trainScreen, check: checkScreen, review: reviewScreen, label: labelScreen, sort: sortScreen, try: tryScreen };
-const STEP_OF = { review: "check", sort: "label" };
+const SCREENS = { photos: photosScreen, train: trainScreen, compare: compareScreen, check: checkScreen, review: reviewScreen, label: labelScreen, sort: sortScreen, scribble: scribbleScreen, try: tryScreen };
+const STEP_OF = { compare: "train", review: "check", sort: "label", scribble: "label" };
 const MILLISECONDS_BETWEEN_SIGNS = 30_000;
 const main = document.querySelector("main");
 let [visit, home, token, isOver] = [new AbortController(), null, null, false];

@@ -13,6 +13,9 @@ export let project = null;
 export const isRunning = (activity) => ["running", "finishing", "cancelling"].includes(activity?.state);
 export const stepLink = (...parts) => `#/${[session.project, ...parts.map(encodeURIComponent)].join("/")}`;
 export const trainable = () => project.classes.filter((each) => each.count >= 2).length >= 2;
+export const hasClass = (name) => project.classes.some((each) => each.name === name);
+/** Whether the model gives a photo one class, and not several labels, a number or shares. */
+export const modelSorts = () => project.model?.task === "label";
 
 /** Calls `show` now, and whenever what `pick` takes from the project has changed. */
 export function watch(pick, show, signal) {

@@ -15,6 +15,12 @@ export function percent(share) {
   return `${Math.round(100 * share)}%`;
 }
 
+/** To three digits, or to the last whole one. */
+export function measured(value, unit) {
+  const digits = value.toLocaleString("en", Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
+  return unit ? `${digits} ${unit}` : digits;
+}
+
 export const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 
 export const bytes = (count) => (count < 1e6 ? `${Math.ceil(count / 1e3)} kB` : `${(count / 1e6).toFixed(1)} MB`);

@@ -1,7 +1,7 @@
 // Shows one photo, or the live camera, beside the model's answer.
 
 import { openCamera, pause } from "../camera.js";
-import { button, fill, h, notice } from "../dom.js";
+import { fill, h, notice, toggles } from "../dom.js";
 import { ask } from "../server.js";
 import { project } from "../state.js";
 import { answerView } from "./answer.js";
@@ -15,13 +15,15 @@ const LAYERS = {
   map: ["Mixture", "Each part is coloured by its class."],
 };
 
+const LAYERS_OF = { label: ["photo", "heat", "map"], masks: ["photo", "map"] };
+
 export class Bench {
   #stage = h("div.stage");
   #answer = h("div.stack.result");
   #switches = h("div.row");
   #caption = h("figcaption");
   #span = h("input", { type: "number", min: 0.5, max: 100, step: "any", value: 1, required: true, onchange: () => this.#again() });
-  #layer = "photo";
+  #layer = project.model.task === "masks" ? "map" : "photo";
   #source = null;
   #showing = new AbortController();
   element = h("div.decision", { hidden: true }, h("figure", this.#stage, this.#switches, this.#caption), this.#answer);
@@ -100,9 +102,10 @@ export class Bench {
       return this.#again();
     };
     const lacksMap = this.#layer === "map" && !project.model.composes;
-    const toggle = ([layer, [title]]) => button("", title, () => choose(layer), { "aria-pressed": String(layer === this.#layer) });
-    const scale = (!this.span || (this.#layer === "map" && !lacksMap)) && h("label.row.quiet", "It is", this.#span, "training photos wide");
-    fill(this.#switches, h("div.toggles", { role: "group", "aria-label": "Show" }, Object.entries(LAYERS).map(toggle)), scale);
+    const { task, has_heat_map: hasHeat } = project.model;
+    const layers = (LAYERS_OF[task] ?? ["photo", "heat"]).filter((layer) => hasHeat || layer !== "heat").map((layer) => [layer, LAYERS[layer][0]]);
+    const scale = (!this.span || (this.#layer === "map" && !lacksMap && task === "label")) && h("label.row.quiet", "It is", this.#span, "training photos wide");
+    fill(this.#switches, toggles("Show", layers, this.#layer, choose), scale);
     fill(this.#caption, lacksMap ? notice("info", NO_MIXTURES) : LAYERS[this.#layer][1] || name);
     this.element.hidden = false;
   }

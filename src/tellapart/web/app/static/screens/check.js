@@ -9,19 +9,22 @@ import { amount, listed, percent, timeGiven } from "../words.js";
 
 const MOST_CLASSES = 12;
 
-export const noModel = (text) => emptyState(
+export const noModel = (text, ...actions) => emptyState(
   isRunning(project.activity) ? "The model is still learning" : "There is no model yet",
   text,
   h("a.button.primary", { href: stepLink("train") }, "Go to training"),
+  ...actions,
 );
 
-export const staleNotice = () => project.model.stale && notice("info", h("p", "The photos have changed since this model was trained."), h("a.button", { href: stepLink("train") }, "Train again"));
+export const whatChanged = () => ({ scribbles: "The scribbles have changed", table: "The table or the photos have changed" })[project.model.source] ?? "The photos have changed";
+
+export const staleNotice = () => project.model.stale && notice("info", h("p", `${whatChanged()} since this model was trained.`), h("a.button", { href: stepLink("train") }, "Train again"));
 
 export function checkScreen(main, signal) {
   watch((now) => [now.model, now.versions, now.doubts, isRunning(now.activity)], () => {
     const { model } = project;
     const content = model
-      ? [staleNotice(), longerOne(), model.score ? verdict(model) : secondRecording(model), doubts(), model.score && byClass(model.score), unused(model)]
+      ? [staleNotice(), longerOne(), model.once_recorded.length ? secondRecording(model) : model.headline ? verdict(model) : unscored(model), doubts(), model.score && byClass(model.score), unused(model), notes(model)]
       : noModel("Once it is trained, you see here how often it is right and which labels it doubts.");
     fill(main, h("div.page", h("h1", "Check"), content));
   }, signal);
@@ -29,9 +32,9 @@ export function checkScreen(main, signal) {
 
 function longerOne() {
   const { model, versions } = project;
-  const longer = !model.budget && versions.find((each) => each.budget && each.run < model.run);
+  const longer = !model.budget && !model.opened && versions.find((each) => each.budget && each.comparable && each.run < model.run);
   const score = longer?.score ? `, right on ${percent(longer.score.accuracy)},` : "";
-  return longer && notice("info", h("p", `This is a quick model. The one that was given ${timeGiven(longer.budget)}${score} is kept.`), h("a.button", { href: stepLink("train") }, "Compare them"));
+  return longer && notice("info", h("p", `This is a quick model. The one that was given ${timeGiven(longer.budget)}${score} is kept.`), h("a.button", { href: stepLink("compare", longer.run) }, "Compare them"));
 }
 
 function secondRecording({ once_recorded: names, stale }) {
@@ -44,15 +47,25 @@ function secondRecording({ once_recorded: names, stale }) {
   );
 }
 
-function verdict({ score, summary, has_report: hasReport }) {
-  const [headline = `The model was scored on ${amount(score.n, "photo")}.`, ...details] = summary;
+function unscored({ source }) {
+  const text = source === "scribbles"
+    ? "A score needs scribbled photos that the model did not learn from. Scribble on more photos, and train again. Until then, judge it by its maps."
+    : "The file does not say how good the model is. Try it on photos whose answers you know.";
+  const more = source === "scribbles" && project.scribbled.photos[0];
+  return h("section.card.stack", h("h2", "There is no score yet"), h("p", text),
+    h("div.row", h("a.button.primary", { href: stepLink("try") }, "Try the model"), more && h("a.button", { href: stepLink("scribble", more) }, "Scribble more")));
+}
+
+function verdict({ score, summary, headline: figures, opened, has_report: hasReport }) {
+  const [headline = figures, ...details] = summary;
   const step = details.pop();
-  return h("section.card.verdict",
-    h("div.score", h("strong", percent(score.accuracy)), h("span", "right"), h("small", `likely ${score.interval.map(percent).join(" to ")}`)),
+  if (opened) details.push(`That is what ${listed([opened])} says of itself. It was not measured on this project’s photos.`);
+  return h(`section.card${score ? ".verdict" : ""}`,
+    score && h("div.score", h("strong", percent(score.accuracy)), h("span", "right"), h("small", `likely ${score.interval.map(percent).join(" to ")}`)),
     h("div.stack",
       h("p.headline", headline),
-      h("p", details.join(" ")),
-      h("p", h("b", project.doubts ? "Next step: review the doubts below." : step)),
+      h("ul.facts", details.map((sentence) => h("li", sentence))),
+      step && h("p", h("b", project.doubts ? "Next step: review the doubts below." : step)),
       hasReport && h("div.row",
         h("a.button", { href: link("/report.html"), target: "_blank" }, "Read the full report"),
         h("a.button.plain", { href: link("/report.html", { save: true }), download: "" }, "Save the report"),
@@ -78,4 +91,8 @@ function byClass({ per_class: classes }) {
 
 function unused({ skipped }) {
   return skipped.length > 0 && h("section.card.stack", h("h2", `${amount(skipped.length, "photo")} could not be used`), skippedList(skipped));
+}
+
+function notes({ notes: sentences }) {
+  return sentences.length > 0 && h("section.card.stack", h("h2", "Notes on this training"), h("ul.facts", sentences.map((sentence) => h("li", sentence))));
 }

@@ -7,36 +7,27 @@ import { button, emptyState, fill, h, named, notice } from "../dom.js";
 import { acceptDrops, pickFiles } from "../files.js";
 import { keyButton } from "../keys.js";
 import { activityPanel } from "../progress.js";
-import { pictureOf, session } from "../server.js";
-import { change, isRunning, project, stepLink, trainable, watch } from "../state.js";
+import { pictureOf } from "../server.js";
+import { change, isRunning, modelSorts, project, stepLink, trainable, watch } from "../state.js";
 import { inTurn } from "../history.js";
 import { PILE, amount, number, percent } from "../words.js";
 import { VERDICTS } from "./answer.js";
-import { newClass } from "./shelves.js";
+import { newClass, numberedClasses } from "./shelves.js";
 
 const [NUMBERED, LABELS_BETWEEN_TRAININGS] = [9, 20];
-const suggest = (retrain = false) => inTurn(() => change("/suggest", { retrain }));
+export const suggest = (retrain = false) => inTurn(() => change("/suggest", { retrain }));
 const addToPile = (files) => addFiles(files, PILE);
 
 /** Suggestions come unasked for new photos and for a new model, but not again after Cancel or an undo. */
-export function keepSuggested(signal) {
+export function keepSuggested(signal, isWanted = () => true) {
   let seen = { run: null, missing: 0 };
-  watch((now) => [now.model?.run, now.suggested.missing, isRunning(now.activity)], () => {
-    if (isRunning(project.activity)) return;
+  watch((now) => [now.model?.run, now.suggested.missing, isRunning(now.activity), isWanted()], () => {
+    if (isRunning(project.activity) || !isWanted()) return;
     const [run, { missing }] = [project.model?.run, project.suggested];
     const isNews = run !== seen.run || (missing > seen.missing && !project.redo);
     seen = { run, missing };
-    if (isNews && missing && (project.model || trainable()) && !project.links.length) suggest();
+    if (isNews && missing && (project.model ? modelSorts() : trainable()) && !project.links.length) suggest();
   }, signal);
-}
-
-/** A new class gets the next number, so that the keys which the fingers know stay as they are. */
-function numberedClasses() {
-  const [memory, names] = [`${session.project}/keys`, project.classes.map((each) => each.name)];
-  const known = JSON.parse(sessionStorage.getItem(memory)) ?? [];
-  const ordered = [...new Set([...known.filter((name) => names.includes(name)), ...names])];
-  sessionStorage.setItem(memory, JSON.stringify(ordered));
-  return ordered;
 }
 
 export function labelScreen(main, signal) {
@@ -66,7 +57,7 @@ function draw(deck, { photo, suggestion }) {
   const names = numberedClasses();
   const isUnfamiliar = suggestion?.verdict === "unfamiliar";
   const suggested = names.includes(suggestion?.label) && suggestion;
-  const sort = project.suggested.classes.length > 0 && h("a.button", { href: stepLink("sort") }, "Sort the rest");
+  const sort = h("a.button", { href: stepLink("sort") }, project.classes.some((each) => each.count) ? "Sort the rest" : "Sort them in bulk");
   return [
     h("div.row", h("h1", "Label"), h("span.quiet.grow", `${number(deck.listing.total)} left`), deck.navigation()),
     h("div.decision",
@@ -82,7 +73,8 @@ function draw(deck, { photo, suggestion }) {
           names.slice(0, NUMBERED).map((name, index) => keyButton("", String(index + 1), named(name), () => label(name))),
           names.length > NUMBERED && keyButton("", "o", "Another class…", () => chooseShelf("Label it as", {}, label)),
         ),
-        h("div.row", keyButton(".plain", "n", "New class", () => newClass(label)), keyButton(".plain", "Delete", "Remove", () => deck.decide("/remove", { ids: [photo.id] })), sort),
+        h("div.row", keyButton(".plain", "n", "New class", () => newClass(label)), keyButton(".plain", "Delete", "Remove", () => deck.decide("/remove", { ids: [photo.id] })), keyButton(".plain", "s", "Scribble", () => (location.hash = stepLink("scribble", photo.id)))),
+        h("div.row", sort),
         aboutModel(),
       ),
     ),
@@ -90,8 +82,8 @@ function draw(deck, { photo, suggestion }) {
 }
 
 function aboutModel() {
-  const { model, activity, classes } = project;
-  if (!trainable()) return notice("info", "Once two classes have two photos each, the model can suggest labels.");
+  const [{ activity, classes }, model] = [project, modelSorts() && project.model];
+  if (!trainable()) return !model && notice("info", "Once two classes have two photos each, the model can suggest labels.");
   const action = keyButton("", "r", model ? "Retrain" : "Get suggestions", () => suggest(true));
   if (activity?.kind === "suggesting" && activity.state === "failed") return notice("bad", h("p", activity.error), action);
   if (!model) return notice("info", h("p", "The model can suggest labels, and ask first about the photos that would help it most."), action);

@@ -7,7 +7,7 @@ import { acceptDrops, pickFiles } from "../files.js";
 import { Grid } from "../grid.js";
 import { keyButton } from "../keys.js";
 import { record } from "../recording.js";
-import { project, stepLink, trainable, watch, watchPart } from "../state.js";
+import { hasClass, modelSorts, project, stepLink, trainable, watch, watchPart } from "../state.js";
 import { changeWithUndo } from "../history.js";
 import { view } from "../viewer.js";
 import { PILE, amount, listed, number, quoted, shelfTitle } from "../words.js";
@@ -41,7 +41,7 @@ function folderWarnings() {
   const { problem, links } = project;
   const removeLinks = button("", "Remove the links", () => changeWithUndo("/remove-links"));
   return [
-    problem && notice("bad", h("p", "This folder can be read in more than one way. Change it in your file manager. ", problem, " A class needs a name that no split has, such as “train class”.")),
+    problem && !project.tables.length && notice("bad", h("p", "This folder can be read in more than one way. Change it in your file manager. ", problem, " A class needs a name that no split has, such as “train class”.")),
     links.length > 0 && notice("warn", h("p", `The app does not follow links, such as ${listed(links)}, and cannot train while they are there. Removing them leaves what they lead to as it is.`), removeLinks),
   ];
 }
@@ -49,8 +49,13 @@ function folderWarnings() {
 function advice(shelf) {
   const step = (name, text) => h("a.button", { href: stepLink(name) }, text);
   if (shelf.name === PILE) {
-    const next = project.model ? step("sort", "Sort the rest") : step("label", "Label them");
-    return shelf.count > 0 && !project.problem && notice("info", h("p", "These photos have no class yet. Label a few, and the model can sort the rest."), next);
+    if (!shelf.count) return null;
+    if (project.tables.length && !trainable()) {
+      return notice("info", h("p", "If ", named(quoted(project.tables[0].name)), " has the labels of these photos, the model can learn from it."), h("div.row", step("train", "Go to training"), !project.problem && step("sort", "Sort them")));
+    }
+    const next = modelSorts() ? step("sort", "Sort the rest") : h("div.row", step("sort", "Sort them"), step("label", "Label them"));
+    const text = modelSorts() ? "" : " Sort them in bulk, or label them one by one.";
+    return !project.problem && notice("info", h("p", `These photos have no class yet.${text}`), next);
   }
   if (shelf.once_recorded) return notice("warn", h("p", "This class has only one recording. A score needs a second, with another example, background or light."), button("", "Record again", () => record(shelf.name)));
   if (shelf.count && project.classes.length < 2) return notice("info", h("p", "Now add something to tell it apart from."), button("", "Make a second class", () => newClass()));
@@ -79,9 +84,10 @@ function addButtons(name, first = "") {
   ];
 }
 
-export function selectionButtons(grid) {
+/** `future` are classes that moving a photo to them would make. */
+export function selectionButtons(grid, future = []) {
   const ids = [...grid.selected];
-  const move = () => chooseShelf(`Move ${amount(ids.length, "photo")} to`, { except: grid.query.shelf, pile: true }, (shelf) => changeWithUndo("/move", { ids, shelf }));
+  const move = () => chooseShelf(`Move ${amount(ids.length, "photo")} to`, { except: grid.query.shelf, pile: true, future }, (shelf) => changeWithUndo("/move", { ids, shelf, is_new: shelf !== PILE && !hasClass(shelf) }));
   return [
     h("b", `${number(ids.length)} selected`),
     keyButton(".primary", "m", "Move to…", move),
@@ -110,6 +116,6 @@ function shelfPane(name, signal) {
     [grid.element.hidden, empty.hidden] = [!count, count > 0];
     grid.reset(count);
   }, signal);
-  watch((now) => [now.classes, now.pile, now.links, now.problem, !now.model], () => fill(hints, folderWarnings(), shelfNamed(name) && advice(shelfNamed(name))), signal);
+  watch((now) => [now.classes, now.pile, now.links, now.problem, now.tables, now.model?.task], () => fill(hints, folderWarnings(), shelfNamed(name) && advice(shelfNamed(name))), signal);
   return acceptDrops(pane, (files) => addFiles(files, name));
 }

@@ -4,6 +4,7 @@ import { addFiles } from "../adding.js";
 import { askName, closeButton, openDialog } from "../dialogs.js";
 import { button, fill, h, named } from "../dom.js";
 import { acceptDrops, pickFiles } from "../files.js";
+import { session } from "../server.js";
 import { change, project, stepLink, watch } from "../state.js";
 import { number, shelfTitle } from "../words.js";
 
@@ -47,4 +48,13 @@ export function shelfList(current, signal) {
   requestAnimationFrame(() => list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" }));
   const more = h("div.more", button("", "New class", () => newClass()), button("", "Add from folders", importFolders));
   return acceptDrops(h("aside.shelves", h("h2", "Classes"), list, more), addFiles);
+}
+
+/** A new class gets the next number, so that the keys which the fingers know stay as they are. */
+export function numberedClasses() {
+  const [memory, names] = [`${session.project}/keys`, project.classes.map((each) => each.name)];
+  const known = JSON.parse(sessionStorage.getItem(memory)) ?? [];
+  const ordered = [...new Set([...known.filter((name) => names.includes(name)), ...names])];
+  sessionStorage.setItem(memory, JSON.stringify(ordered));
+  return ordered;
 }

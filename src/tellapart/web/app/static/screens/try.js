@@ -5,10 +5,11 @@ import { acceptDrops, pickFiles, whileStaying } from "../files.js";
 import { ask, get, inProject, link } from "../server.js";
 import { isRunning, project, watch, watchPart } from "../state.js";
 import { complain } from "../toasts.js";
-import { amount, number, percent } from "../words.js";
-import { verdictTag } from "./answer.js";
+import { amount, listed, number } from "../words.js";
+import { answerCell, verdictTag } from "./answer.js";
 import { Bench } from "./bench.js";
 import { noModel, staleNotice } from "./check.js";
+import { openModel, openModelButton } from "./versions.js";
 
 const [AT_ONCE, MOST_ROWS] = [3, 100];
 const isHidden = ({ path }) => /(^|\/)(\.|thumbs\.db$|desktop\.ini$)/i.test(path);
@@ -34,7 +35,7 @@ async function answerAll(chosen, span) {
 
 export function tryScreen(main, signal) {
   watchPart((now) => now.model?.run ?? isRunning(now.activity), (part) => {
-    fill(main, project.model ? page(part) : h("div.page", h("h1", "Try"), noModel("Once it is trained, you can show it new photos or the webcam here.")));
+    fill(main, project.model ? page(part) : h("div.page", h("h1", "Try"), noModel("Once it is trained, you can show it new photos or the webcam here. A model that was trained elsewhere can be tried too.", openModelButton())));
   }, signal);
 }
 
@@ -62,6 +63,7 @@ function page(signal) {
   async function tryAll(pending) {
     // A file that the browser cannot read is sent empty, so that it still gets its row.
     const chosen = (await pending).filter((each) => !isHidden(each)).map(({ path, file }) => ({ path, file: file ?? new Blob() }));
+    if (chosen.length === 1 && /\.onnx$/i.test(chosen[0].path)) return openModel(chosen);
     if (chosen.length) await Promise.all([show(chosen[0]), bench.span && answerAll(chosen, bench.span)]);
   }
   async function list() {
@@ -78,14 +80,7 @@ function page(signal) {
   showProgress();
   news.addEventListener("answer", showProgress, { signal });
   watch((now) => now.model?.stale, () => fill(stale, project.model && staleNotice()), signal);
-  return acceptDrops(h("div.page.broad", h("div.row.apart", h("h1", "Try"), tools), stale, invitation, bench.element, table, download()), tryAll);
-}
-
-function answerCell({ label, probability, verdict, ...rest }) {
-  if (verdict === "unfamiliar") return h("span.quiet", "None of the classes");
-  if (verdict !== "mixture") return [named(label), h("span.quiet", ` ${percent(probability)}`)];
-  const shares = Object.entries(rest).filter(([key, share]) => key.startsWith("share_") && share >= 0.05).sort((a, b) => b[1] - a[1]);
-  return shares.map(([key, share], index) => [index > 0 && ", ", named(key.slice("share_".length)), h("span.quiet", ` ${percent(share)}`)]);
+  return acceptDrops(h("div.page.broad", h("div.row.apart", h("h1", "Try"), tools), project.model.opened && h("p.quiet", `The model is ${listed([project.model.opened])}.`), stale, invitation, bench.element, table, download()), tryAll);
 }
 
 function answersCard(answers, reopen, clear) {
@@ -103,6 +98,6 @@ function answersCard(answers, reopen, clear) {
 function download() {
   return h("section.card.row.apart",
     h("div", h("h2", "Take the model with you"), h("p.quiet", "One file in the ONNX format, which runs on other computers too. It holds none of your photos.")),
-    h("a.button", { href: link("/model.onnx"), download: "" }, "Download the model"),
+    h("div.row", h("a.button", { href: link("/model.onnx"), download: "" }, "Download the model"), openModelButton(".plain")),
   );
 }

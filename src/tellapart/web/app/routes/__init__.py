@@ -1,0 +1,1 @@
+"""The requests that the page makes. One that changes a project answers with the project as it is then."""
