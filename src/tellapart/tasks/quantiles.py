@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 VALUE, INTERVAL = "value", "interval"
 COVERAGE = 0.9
 COSINES, KNOTS = 4, 128
-# The outputs' errors are alike, so counting each in full would overstate the evidence.
-EVIDENCE_SHARE = 0.6
+# The outputs' errors are alike, so counting each in full would overstate the evidence. Where many
+# numbers are equal, as when most are 0, the outputs themselves are alike too.
+EVIDENCE_SHARES = (0.6, 0.3)
 # The shares of the distribution that an interval may leave out at each end, from the narrowest interval on.
 TAILS = np.geomspace(0.45, 0.02, 48).tolist()
 FOLDS, MOST_PHOTOS = 10, 3000
@@ -76,9 +77,12 @@ class Quantiles:
         slopes = np.maximum((targets * outputs).mean(axis=0), 0) / (targets.var(axis=0) + TINY)
         noise = (outputs - slopes * targets).var(axis=0) + 1e-5
         expected = slopes * (basis.expand(knots) - centre)
-        weight = EVIDENCE_SHARE * expected / noise
+        weight = expected / noise
         bias = -(weight * (offset + expected / 2)).sum(axis=1)
         return cls(knots.astype(np.float32), Linear(weight.T, bias))
+
+    def tempered(self, share: float) -> Self:
+        return replace(self, logits=Linear(share * self.logits.weight, share * self.logits.bias))
 
     @classmethod
     def calibrated(cls, basis: Basis, outputs: Floats, numbers: Floats, groups: Labels) -> Self:
@@ -93,18 +97,24 @@ class Quantiles:
         if folds.any():
             each = (folds == fold for fold in np.unique(folds))
             trials = [(cls.of(basis, outputs[~own], numbers[~own], groups[~own]), own) for own in each]
+
+        def error(share: float) -> float:
+            errors = (fit.tempered(share).apply(outputs[own])[:, 0] - numbers[own] for fit, own in trials)
+            return sum(np.abs(each).sum() for each in errors)
+
+        share = min(EVIDENCE_SHARES, key=error)
         rank = min(math.ceil(COVERAGE * (len(numbers) + 1)), len(numbers)) - 1
 
         def margin(tail: float) -> float:
             misses = np.empty(len(numbers), np.float32)
             for fit, own in trials:
-                _, low, high = replace(fit, tail=tail).apply(outputs[own]).T
+                _, low, high = replace(fit.tempered(share), tail=tail).apply(outputs[own]).T
                 true = numbers[own].astype(np.float32)
                 misses[own] = np.maximum(low - true, true - high)
             return max(float(np.sort(misses)[rank]), 0)
 
         tail = TAILS[bisect_left(TAILS, True, hi=len(TAILS) - 1, key=lambda tail: not margin(tail))]
-        return replace(whole, tail=tail, margin=margin(tail))
+        return replace(whole.tempered(share), tail=tail, margin=margin(tail))
 
     @property
     def _levels(self) -> Floats:
