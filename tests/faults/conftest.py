@@ -8,8 +8,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from drawn import draw_classes
 
-# They need fork, signals and limits on a file's size.
-collect_ignore_glob = ["*.py"] if sys.platform == "win32" else []
+# They need limits on a file's size.
+collect_ignore = ["test_full_disks.py", "test_streams.py"] if sys.platform == "win32" else []
 
 
 class Handler(SimpleHTTPRequestHandler):

@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import resource
 import signal
 import sqlite3
 import sys
@@ -14,6 +13,12 @@ from pathlib import Path
 from tellapart.cli.main import main
 from tellapart.encoders import cache
 
+IS_WINDOWS = sys.platform == "win32"
+if not IS_WINDOWS:
+    import resource
+
+# The exit status after the fault "SIGKILL", which on Windows is TerminateProcess.
+KILLED = 9 if IS_WINDOWS else -signal.SIGKILL
 OPENINGS = {os.O_RDONLY: "read", os.O_WRONLY: "write", os.O_RDWR: "update"}
 OPERATIONS = {"os.rename": "rename", "os.remove": "remove", "os.chmod": "chmod"}
 STATEMENTS = ("PRAGMA", "CREATE", "BEGIN", "COMMIT")
@@ -83,7 +88,7 @@ class _Watcher:
 
     def audit(self, event, arguments):
         if event == "open" and not isinstance(arguments[0], int):
-            self._step(OPENINGS[arguments[2] & os.O_ACCMODE], arguments[0])
+            self._step(OPENINGS[arguments[2] & (os.O_WRONLY | os.O_RDWR)], arguments[0])
         elif event in OPERATIONS:
             self._step(OPERATIONS[event], arguments[0], arguments[1] if event == "os.rename" else None)
 
@@ -106,7 +111,7 @@ class _Watcher:
         if not path.is_relative_to(self._root):
             return
         size = path.stat().st_size if path.is_file() else 0
-        step = Step(operation, str(path.relative_to(self._root)), size, to and Path(to).name)
+        step = Step(operation, path.relative_to(self._root).as_posix(), size, to and Path(to).name)
         self._pipe.send(("step", step))
         self._count += 1
         if self._fault and self._fault.at == self._count - 1:
@@ -125,6 +130,8 @@ class _Watcher:
                 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
                 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
                 _limit_files(self._fault.size)
+            case "SIGKILL":
+                os.kill(os.getpid(), abs(KILLED))
             case name:
                 signal.raise_signal(signal.Signals[name])
 

@@ -2,13 +2,14 @@ import shutil
 import signal
 
 import pytest
-from faults.launcher import Fault
+from faults.launcher import IS_WINDOWS, KILLED, Fault
 from faults.trials import MODEL, PREVIOUS, REPORT, SEEDS, SHEET, files_in, leftovers
 
 import tellapart
 
 pytestmark = pytest.mark.slow
 
+needs_signals = pytest.mark.skipif(IS_WINDOWS, reason="needs SIGXFSZ or SIGTERM")
 WRITING = ["download", "unpacking", "cache", PREVIOUS, MODEL, SHEET, REPORT]
 
 
@@ -24,12 +25,13 @@ def killed_at(scene, root, number, name="SIGKILL"):
 def test_a_kill_between_two_operations(scene, root, rng, phase, seed):
     number, _ = rng.choice(scene.steps_of(phase))
     run = killed_at(scene, root, number)
-    assert (run.status, len(run.steps)) == (-signal.SIGKILL, number + 1)
+    assert (run.status, len(run.steps)) == (KILLED, number + 1)
     assert "without the cache" not in scene.assert_recovers(root).err
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("phase", WRITING)
+@needs_signals
 def test_a_kill_inside_a_write(scene, root, rng, phase, seed):
     number, size = scene.inside_a_write(phase, rng)
     run = scene.train(root, Fault("die", number, size)).follow()
@@ -42,13 +44,14 @@ def test_a_kill_inside_a_write(scene, root, rng, phase, seed):
 @pytest.mark.parametrize("name", [PREVIOUS, MODEL, SHEET, REPORT])
 def test_a_kill_just_after_a_file_takes_its_name(scene, root, name):
     number = next(number for number, step in scene.steps_of(name) if step.to)
-    assert killed_at(scene, root, number + 1).status == -signal.SIGKILL
+    assert killed_at(scene, root, number + 1).status == KILLED
     assert files_in(root / "out")[name] == scene.after[name]
     scene.assert_recovers(root)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("phase", ["looking", MODEL])
+@needs_signals
 def test_sigterm_cleans_up(scene, root, rng, phase, seed):
     number = rng.choice([n for n, step in scene.steps_of(phase) if step.operation in ("read", "rename")])
     assert killed_at(scene, root, number, "SIGTERM").status == 128 + signal.SIGTERM
@@ -57,6 +60,7 @@ def test_sigterm_cleans_up(scene, root, rng, phase, seed):
 
 
 @pytest.mark.parametrize("phase", ["cache", "download"])
+@needs_signals
 def test_clearing_the_cache_removes_what_a_kill_left(scene, root, rng, monkeypatch, phase):
     scene.train(root, Fault("die", *scene.inside_a_write(phase, rng))).follow()
     monkeypatch.setenv("TELLAPART_CACHE", str(root / "cache"))
@@ -69,7 +73,7 @@ def test_clearing_the_cache_removes_what_a_kill_left(scene, root, rng, monkeypat
 def test_a_killed_time_budget_leaves_its_model_aside_until_the_rerun(scene, root):
     rehearsal = scene.train(shutil.copytree(root, root.with_name("rehearsal")), None, "--time", "5m").follow()
     number = next(number for number, step in enumerate(rehearsal.steps) if step.to == "soil.so-far.onnx")
-    assert scene.train(root, Fault("SIGKILL", number + 1), "--time", "5m").follow().status == -signal.SIGKILL
+    assert scene.train(root, Fault("SIGKILL", number + 1), "--time", "5m").follow().status == KILLED
     assert tellapart.info(root / "out/soil.so-far.onnx").score.n == 2
     assert files_in(root / "out").items() >= scene.before.items()
     assert scene.train(root, None, "--time", "5m").follow().result

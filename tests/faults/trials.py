@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from drawn import soil_picture
-from faults.launcher import launch
+from faults.launcher import IS_WINDOWS, launch
 
 import tellapart
 
@@ -34,8 +34,8 @@ class Run:
 
     @classmethod
     def started(cls, root, words, fault=None):
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(PRELOADED)
+        context = multiprocessing.get_context("spawn" if IS_WINDOWS else "forkserver")
+        multiprocessing.set_forkserver_preload(PRELOADED)
         ours, theirs = context.Pipe()
         process = context.Process(target=launch, args=(root, words, fault, theirs), daemon=True)
         process.start()
@@ -44,10 +44,12 @@ class Run:
 
     def follow(self, until=lambda steps: False):
         """To its end, or to the first step after which `until` holds."""
-        while self.pipe.poll(PATIENCE_SECONDS):
+        while True:
             try:
+                if not self.pipe.poll(PATIENCE_SECONDS):
+                    break
                 kind, news = self.pipe.recv()
-            except EOFError:
+            except (EOFError, BrokenPipeError):
                 self.process.join()
                 assert "Traceback" not in self.err, self.err
                 return self
@@ -154,6 +156,8 @@ class Scene:
 
     def assert_recovers(self, root):
         self.assert_sound(root)
+        for scratch in root.rglob(".*.tmp") if IS_WINDOWS else ():
+            os.utime(scratch, (0, 0))  # There it counts as abandoned only after a minute.
         rerun = self.train(root).follow()
         self.assert_finished(root, rerun)
         return rerun

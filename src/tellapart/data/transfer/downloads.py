@@ -153,7 +153,12 @@ class _Download:
             if is_lasting and not self._partial.is_kept:
                 with suppress(OSError):
                     self._version_note.unlink()
-        self._partial.publish(self._to)
+        try:
+            self._partial.publish(self._to)
+        except FileNotFoundError:
+            # Windows lets go of a file to rename it. Another run may then resume it, and finish first.
+            if not self._to.is_file():
+                raise
         return self._validators
 
     def _fetch_checked(self, conditions: Mapping[str, str]) -> bool:
