@@ -197,3 +197,10 @@ def with_table(folder):
         soil_picture(("gravel", "silt")[number % 2], number).save(folder / f"{number}.png")
         rows.append(f"{number}.png,{(8, 1)[number % 2] + number / 100},{('coarse;soil', 'fine')[number % 2]}")
     (folder / "labels.csv").write_text("\n".join(rows))
+
+
+def halves(share, seed):
+    """Gravel on that share of it from the left, and silt on the rest."""
+    gravel, silt = (soil_picture(kind, seed).resize((480, 320)) for kind in ("gravel", "silt"))
+    silt.paste(gravel.crop((0, 0, round(share * gravel.width), gravel.height)))
+    return silt

@@ -248,19 +248,26 @@ def test_a_recording_is_saved_however_it_ends(browser, app, folder, monkeypatch)
 
         press(page, "Webcam")
         begin_recording(page)
+        page.go_back()
+        until(lambda: page.wait_for_timeout(20) or recordings() == 2)
+        page.go_forward()
+        see(page, "2 recordings")
+
+        press(page, "Webcam")
+        begin_recording(page)
         with monkeypatch.context() as disk:
             full = shutil.disk_usage(folder)._replace(free=0)
             disk.setattr(shutil, "disk_usage", lambda path: full)
             page.keyboard.press("r")
             see(page, "The disk is nearly full")
-        assert recordings() == 1
+        assert recordings() == 2
         press(page, "Try again")
-        see(page, "2 recordings saved")
+        see(page, "3 recordings saved")
 
         begin_recording(page)
         page.evaluate(UNPLUG_CAMERA)
         see(page, "The camera has stopped")
-        assert recordings() == 3
+        assert recordings() == 4
 
 
 def test_a_batch_outlasts_its_screen_and_a_refused_camera_is_explained(browser, app, folder):
@@ -283,6 +290,10 @@ def test_a_batch_outlasts_its_screen_and_a_refused_camera_is_explained(browser, 
         step(page, "Try")
         see(page, "8 answers")
 
+        press(page, "Webcam")
+        expect(page.locator("video")).to_have_js_property("videoWidth", 128)
+        page.evaluate(UNPLUG_CAMERA)
+        see(page, "The camera has stopped")
         page.evaluate(REFUSE_CAMERA)
         press(page, "Webcam")
         see(page, "The browser may not use the camera")

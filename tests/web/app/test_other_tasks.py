@@ -4,7 +4,17 @@ import json
 
 import pytest
 from PIL import Image
-from web.app.driving import as_png, as_train_reads, downloaded, files_in, ids, png, sheet, try_on, with_table
+from web.app.driving import (
+    as_png,
+    as_train_reads,
+    downloaded,
+    files_in,
+    ids,
+    png,
+    sheet,
+    try_on,
+    with_table,
+)
 
 
 @pytest.mark.slow

@@ -1,5 +1,7 @@
 """Training and what follows from it: versions, doubts, suggestions and answers."""
 
+import errno
+import os
 import shutil
 import threading
 from dataclasses import replace
@@ -382,3 +384,16 @@ def test_versions_are_compared_on_new_photos_and_on_their_own_tests(app, folder)
         (each["photo"]["shelf"], each["change"]["old"], each["change"]["new"]) for each in fresh["changes"]
     }
     assert said == {("fine", "gravel", "fine"), ("gravel", "fine", "gravel")}
+
+
+def test_a_full_disk_ends_a_training_with_advice_and_keeps_the_model(app, folder, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    draw_classes(folder, range(3), TWO)
+    before = app.train()["versions"]
+    watching(monkeypatch, lambda *_: monkeypatch.setattr(os, "fsync", no_room))
+    app.post("/train")
+    state = app.finish()
+    assert ("Make room" in state["activity"]["error"], state["versions"]) == (True, before)
+    assert len(list((folder / ".tellapart/models").iterdir())) == 1

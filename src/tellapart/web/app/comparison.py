@@ -1,6 +1,7 @@
 """Two of a project's models on the same photos."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import tellapart
 from tellapart.errors import DataError
@@ -48,11 +49,11 @@ def compared(
         for version, name, since in zip((old, new), ("the old model", "the new model"), renames, strict=True)
     )
     table = new.table or old.table
-    data = table.data(folder) if table else folder.root
+    data, column = (table.data(folder), table.column) if table else (folder.root, None)
     rounds, refusal = [], None
     try:
         result = tellapart.compare(
-            before, after, data, label_column=table and table.column, report=False, on_progress=on_progress
+            before, after, data, label_column=column, report=False, on_progress=on_progress
         )
         changes = tuple((place_in(folder, each.path), each) for each in result.changes)
         rounds.append(Round("On photos that are new to both", result.n, tuple(sentences(result)), changes))
@@ -86,7 +87,7 @@ def _own_tests(folder: ProjectFolder, answers: list[dict[str, str]], renames: li
         old, new = (since.label(label) or "another class" for label, since in zip(said, renames, strict=True))
         n, old_right, new_right = n + 1, old_right + (old == filed.shelf), new_right + (new == filed.shelf)
         if old != new and filed.shelf in (old, new):
-            kind = "fixed" if new == filed.shelf else "broken"
+            kind: Literal["fixed", "broken"] = "fixed" if new == filed.shelf else "broken"
             changes.append((place, Change("/".join(place), kind, filed.shelf, old, new)))
     if not n:
         return None

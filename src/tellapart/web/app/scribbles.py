@@ -22,10 +22,11 @@ from PIL import Image, ImageDraw
 
 from tellapart.data.photos.decoding import preview
 from tellapart.errors import DataError, PhotoError
+from tellapart.outputs import make_folder
 from tellapart.web.app.edits import to_trash, trash_place
 from tellapart.web.app.folder import ProjectFolder
 from tellapart.web.app.history import Change
-from tellapart.web.app.places import Place, free_name, inside, read_record, write_record
+from tellapart.web.app.places import LONGEST_NAME, Place, inside, read_record, write_record
 from tellapart.wording import amount, quoted
 
 STROKES = ".scribbles"
@@ -113,16 +114,14 @@ def export(folder: ProjectFolder, to: Path) -> tuple[Path, Path, Path]:
         photos = {own[0]: (place, own) for place, own in scribbled(folder).items()}.values()
         used = {each.label for _, own in photos for each in own}
         labels = [label for label in folder.survey.classes if label in used]
+        groups = {place: folder.filed(place).group[:1] for place, _ in photos}
     if len(labels) > MOST_CLASSES:
         raise DataError(f"Scribbles can teach {MOST_CLASSES} classes at most. Erase those of the others.")
-    copies, masks, legend, stems = to / "scribbled", to / "masks", to / "legend.csv", set[str]()
-    copies.mkdir()
-    masks.mkdir()
-    for place, own in photos:
+    copies, masks, legend = to / "scribbled", to / "masks", to / "legend.csv"
+    # The photos of a specimen share a folder, so that the score keeps them together.
+    subfolders = {group: f"s{number}" if group else "" for number, group in enumerate(groups.values())}
+    for number, (place, own) in enumerate(photos, start=1):
         path = inside(folder.root, place)
-        stem = free_name(f"{path.stem}.png", lambda name: name.casefold() in stems)
-        stems.add(stem.casefold())
-        shutil.copyfile(path, (copies / stem).with_suffix(path.suffix))
         try:
             mask = Image.new("L", preview(path, MASK_SIDE).shape[1::-1])
         except PhotoError as error:
@@ -130,7 +129,9 @@ def export(folder: ProjectFolder, to: Path) -> tuple[Path, Path, Path]:
         for stroke in own:
             if line := line_of(folder, stroke):
                 _paint(mask, line, labels.index(stroke.label) + 1)
-        mask.save(masks / stem)
+        subfolder, stem = subfolders[groups[place]], f"{number} {path.stem[:LONGEST_NAME]}"
+        shutil.copyfile(path, make_folder(copies / subfolder) / f"{stem}{path.suffix}")
+        mask.save(make_folder(masks / subfolder) / f"{stem}.png")
     with legend.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         csv.writer(file).writerows([("value", "name"), *enumerate(labels, start=1)])
     return copies, masks, legend

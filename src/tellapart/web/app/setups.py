@@ -59,7 +59,7 @@ class Setup:
 def prepared(setup: Setup, folder: ProjectFolder) -> Iterator[tuple[Path, dict[str, Any]]]:
     """The data, and the options."""
     if setup.table:
-        task = {} if setup.task == "label" else {setup.task: True}
+        task: dict[str, Any] = {} if setup.task == "label" else {setup.task: True}
         options = {"time": setup.seconds, "label_column": setup.table.column, **task}
         yield setup.table.data(folder), options
     elif setup.source == "classes":

@@ -11,7 +11,7 @@ from tellapart.api.maps import compose_photo
 from tellapart.data.photos.decoding import PhotoInput
 from tellapart.errors import PhotoError
 from tellapart.model.model import Model
-from tellapart.records.composition import Composition, share_row
+from tellapart.records.composition import Composition
 from tellapart.records.prediction import Prediction, Predictions, answer_columns
 from tellapart.reports.files import row_lines
 from tellapart.reports.pictures import heat_picture
@@ -121,7 +121,7 @@ class Trials:
 
 
 def _shares_view(composition: Composition, row: Line) -> Line:
-    cells = share_row(composition).items()
+    cells = composition.rows()[0].items()
     return {
         "answer": row | {key: value for key, value in cells if key.startswith(("share_", "low_", "high_"))},
         "shares": [

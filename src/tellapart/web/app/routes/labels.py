@@ -1,5 +1,6 @@
 """Reviewing labels, and giving the pile some: one by one, in bulk, or by scribbling."""
 
+from itertools import cycle
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Response
@@ -10,6 +11,7 @@ from tellapart.reports.pictures import COLOURS
 from tellapart.web.app import edits, review, scribbles, views
 from tellapart.web.app.places import PILE, photo_id, place_of
 from tellapart.web.app.routes.shared import Flag, MaybeText, Start, Text, Texts, ThisProject, with_project
+from tellapart.web.app.setups import MASKS
 from tellapart.web.requests import json_response
 
 # The page holds this many cards, so that it can show the next one at once.
@@ -105,6 +107,9 @@ def strokes(project: ThisProject, id: str) -> Response:
     folder, place = project.folder, place_of(id)
     with folder.lock:
         shelf = folder.shelf(folder.filed(place).shelf)
+        # A class has the colour that it has on the model's map.
+        version = project.versions.current()
+        mapped = project.trials().model.classes if version and version.task == MASKS else ()
         at, own = shelf.index(place), scribbles.scribbled(folder).get(place, [])
         return json_response(
             {
@@ -115,7 +120,7 @@ def strokes(project: ThisProject, id: str) -> Response:
                     if (line := scribbles.line_of(folder, each))
                 ],
                 "neighbours": [photo_id(shelf[(at + step) % len(shelf)]) for step in (-1, 1)],
-                "colours": COLOURS,
+                "colours": list(zip(dict.fromkeys([*mapped, *folder.survey.classes]), cycle(COLOURS))),
             }
         )
 

@@ -33,7 +33,7 @@ export class Easel {
       const { brush: used, points, erased } = this.#live;
       this.#strokes = [...this.#strokes.filter(({ id }) => !erased.has(id)), ...(used ? [{ colour: used.colour, line: { points, width: used.width } }] : [])];
       this.#live = null;
-      if (used) onDrawn(used, points);
+      if (used && points.length) onDrawn(used, points);
       else if (erased.size) onErased([...erased]);
     });
     addEventListener("resize", () => this.#draw(), { signal });

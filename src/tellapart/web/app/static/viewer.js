@@ -13,7 +13,7 @@ export function view(grid, index) {
     dialog.close();
     location.hash = stepLink("scribble", (await grid.photoAt(index)).id);
   });
-  const controls = h("div.row.end", caption, scribble, keyButton("", "ArrowLeft", "Previous", () => show(-1)), keyButton("", "ArrowRight", "Next", () => show(1)), closeButton());
+  const controls = h("div.row.end", caption, scribble, h("div.row", keyButton("", "ArrowLeft", "Previous", () => show(-1)), keyButton("", "ArrowRight", "Next", () => show(1)), closeButton()));
   const dialog = openDialog("Photo", h("div.stack", stage, controls), ".wide");
   async function show(step) {
     const at = (index = (index + step + grid.count) % grid.count);

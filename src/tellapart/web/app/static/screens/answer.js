@@ -56,7 +56,7 @@ function sharesView(shares, unfamiliar) {
   return [
     h("h2", "How much of the photo is each class"),
     !shares.length && h("p.quiet", "Most of it is unlike any class, so there are no shares."),
-    shares[0]?.[2] && h("p.quiet", "The true share is likely to lie in the range beside each bar."),
+    shares.length > 0 && h("p.quiet", shares[0][2] ? "The true share is likely to lie in the range beside each bar." : "Nothing has measured how far off these shares may be, so check the map."),
     bars(shares.slice(0, MOST_BARS).map(row)),
     shares.length > 0 && unfamiliar >= 0.05 && h("p.quiet", `That leaves out ${percent(unfamiliar)} of the photo, which is unlike any class.`),
   ];

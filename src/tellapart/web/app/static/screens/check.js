@@ -24,7 +24,7 @@ export function checkScreen(main, signal) {
   watch((now) => [now.model, now.versions, now.doubts, isRunning(now.activity)], () => {
     const { model } = project;
     const content = model
-      ? [staleNotice(), longerOne(), model.once_recorded.length ? secondRecording(model) : model.headline ? verdict(model) : unscored(model), doubts(), model.score && byClass(model.score), unused(model), notes(model)]
+      ? [staleNotice(), longerOne(), model.once_recorded.length ? secondRecording(model) : model.headline ? verdict(model) : unscored(model), doubts(), model.source === "scribbles" && maps(), model.score && byClass(model.score), unused(model), notes(model)]
       : noModel("Once it is trained, you see here how often it is right and which labels it doubts.");
     fill(main, h("div.page", h("h1", "Check"), content));
   }, signal);
@@ -51,9 +51,8 @@ function unscored({ source }) {
   const text = source === "scribbles"
     ? "A score needs scribbled photos that the model did not learn from. Scribble on more photos, and train again. Until then, judge it by its maps."
     : "The file does not say how good the model is. Try it on photos whose answers you know.";
-  const more = source === "scribbles" && project.scribbled.photos[0];
   return h("section.card.stack", h("h2", "There is no score yet"), h("p", text),
-    h("div.row", h("a.button.primary", { href: stepLink("try") }, "Try the model"), more && h("a.button", { href: stepLink("scribble", more) }, "Scribble more")));
+    h("div.row", h("a.button.primary", { href: stepLink("try") }, "Try the model")));
 }
 
 function verdict({ score, summary, headline: figures, opened, has_report: hasReport }) {
@@ -72,6 +71,13 @@ function verdict({ score, summary, headline: figures, opened, has_report: hasRep
         h("a.button.plain", { href: link("/scored.csv"), download: "" }, "Save the scores (CSV)"),
       ),
     ),
+  );
+}
+
+function maps() {
+  return h("section.card.row.apart",
+    h("div", h("h2", "Look at the maps"), h("p.quiet", "Each photo is shown beside the model’s map of it, so you can scribble where that is wrong.")),
+    h("a.button", { href: stepLink("scribble") }, "Scribble"),
   );
 }
 

@@ -57,9 +57,9 @@ function draw(deck, { photo, suggestion }) {
   const names = numberedClasses();
   const isUnfamiliar = suggestion?.verdict === "unfamiliar";
   const suggested = names.includes(suggestion?.label) && suggestion;
-  const sort = h("a.button", { href: stepLink("sort") }, project.classes.some((each) => each.count) ? "Sort the rest" : "Sort them in bulk");
+  const sort = h("a.button", { href: stepLink("sort") }, project.classes.some((each) => each.count) ? "Sort the rest" : "Sort in bulk");
   return [
-    h("div.row", h("h1", "Label"), h("span.quiet.grow", `${number(deck.listing.total)} left`), deck.navigation()),
+    h("div.row", h("h1", "Label"), h("span.quiet.grow", `${number(deck.listing.total)} left`), sort, h("div.row", deck.navigation())),
     h("div.decision",
       h("figure", h("div.stage", h("img", { src: pictureOf(photo, true), alt: photo.name })), h("figcaption", photo.path)),
       h("div.stack",
@@ -74,7 +74,6 @@ function draw(deck, { photo, suggestion }) {
           names.length > NUMBERED && keyButton("", "o", "Another class…", () => chooseShelf("Label it as", {}, label)),
         ),
         h("div.row", keyButton(".plain", "n", "New class", () => newClass(label)), keyButton(".plain", "Delete", "Remove", () => deck.decide("/remove", { ids: [photo.id] })), keyButton(".plain", "s", "Scribble", () => (location.hash = stepLink("scribble", photo.id)))),
-        h("div.row", sort),
         aboutModel(),
       ),
     ),

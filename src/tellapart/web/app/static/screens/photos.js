@@ -72,7 +72,7 @@ function classButtons(name) {
       if (typed !== name) location.replace(stepLink("photos", (await changeWithUndo("/rename-class", { label: name, name: typed })).name));
     },
   });
-  return [button(".plain", "Rename", rename), button(".plain", "Remove class", () => changeWithUndo("/remove-class", { label: name }))];
+  return h("div.row", button(".plain", "Rename", rename), button(".plain", "Remove class", () => changeWithUndo("/remove-class", { label: name })));
 }
 
 function addButtons(name, first = "") {

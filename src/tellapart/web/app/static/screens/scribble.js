@@ -7,7 +7,7 @@ import { keyButton } from "../keys.js";
 import { activityPanel } from "../progress.js";
 import { Refusal, get, pictureOf } from "../server.js";
 import { change, hasClass, isRunning, project, stepLink, watch } from "../state.js";
-import { complain } from "../toasts.js";
+import { clearToast, complain } from "../toasts.js";
 import { amount } from "../words.js";
 import { newClass, numberedClasses } from "./shelves.js";
 
@@ -18,10 +18,17 @@ const ZOOMS = [[1, "Whole"], [2, "2×"], [4, "4×"]];
 // These stay as they are from one photo to the next.
 const tool = { label: null, width: WIDTHS[1][0], erases: false };
 
-export async function scribbleScreen(main, signal, id = "") {
+async function beginAnywhere(signal) {
+  const shelf = [project.pile, ...project.classes].find((each) => each.count)?.name;
+  const id = project.scribbled.photos[0] ?? (shelf && (await get("/photos", { shelf }, signal))[0]?.id);
+  location.replace(id ? stepLink("scribble", id) : stepLink("photos"));
+}
+
+export function scribbleScreen(main, signal, id) {
+  if (!id) return beginAnywhere(signal);
   const [top, palette, controls, caption, lesson, map] = [h("div.row"), h("div.stack"), h("div.row"), h("figcaption"), h("div.stack"), h("div.stack")];
   let [sheet, zoom, unsaved] = [null, 1, 0];
-  const colourOf = (label) => sheet.colours[project.classes.findIndex((each) => each.name === label) % sheet.colours.length];
+  const colourOf = (label) => new Map(sheet.colours).get(label) ?? "grey";
   const easel = new Easel({
     // The brush keeps its size on the screen, so zooming in makes it finer.
     brush: () => (tool.erases ? null : { label: tool.label, colour: colourOf(tool.label), width: tool.width / zoom }),
@@ -31,6 +38,7 @@ export async function scribbleScreen(main, signal, id = "") {
   const page = h("div.deck", top, h("div.decision", h("figure", easel.element, controls, caption), h("div.stack", palette, lesson, map)));
 
   async function save(path, json) {
+    clearToast();
     unsaved++;
     await inTurn(() => change(path, json)).catch(complain);
     unsaved--;
@@ -70,7 +78,8 @@ export async function scribbleScreen(main, signal, id = "") {
     const { photos } = project.scribbled;
     const go = (key, text, to) => keyButton(".plain", key, text, () => (location.hash = stepLink("scribble", to)), { disabled: !to || to === id });
     const nextScribbled = photos[(photos.indexOf(id) + 1) % photos.length];
-    fill(top, h("h1", "Scribble"), h("span.quiet.grow", `${amount(photos.length, "photo")} scribbled`), go("ArrowLeft", "Previous", sheet.neighbours[0]), go("ArrowRight", "Next", sheet.neighbours[1]), go("s", "Next scribbled", nextScribbled));
+    fill(top, h("h1", "Scribble"), h("span.quiet.grow", `${amount(photos.length, "photo")} scribbled`),
+      h("div.row", go("ArrowLeft", "Previous", sheet.neighbours[0]), go("ArrowRight", "Next", sheet.neighbours[1]), go("s", "Next scribbled", nextScribbled)));
     fill(palette,
       h("p.quiet", names.length ? "Draw a few strokes inside each class, the background too. There is no need to fill anything in." : "Make a class for each kind of area in the photo, the background too. Then draw a few strokes inside each."),
       h("div.answers.palette", names.map(pen), names.length > 0 && keyButton("", "e", "Eraser", () => set({ erases: true }), { "aria-pressed": String(tool.erases) })),
@@ -90,7 +99,7 @@ export async function scribbleScreen(main, signal, id = "") {
     fill(map, picture ? [h("img.map", { src: picture, alt: "The model’s map of this photo" }), h("p.quiet", "Where the map is wrong, scribble the right class and learn again.")] : notice("warn", error));
   }
 
-  watch((now) => [now.last, now.classes, now.pile], load, signal);
+  watch((now) => [now.last, now.classes, now.pile, now.model?.run], load, signal);
   watch((now) => [now.scribbled.classes, now.model?.run, now.model?.stale, now.activity?.state], () => {
     page.inert = isRunning(project.activity);
     fill(lesson, learning());

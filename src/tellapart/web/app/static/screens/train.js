@@ -12,7 +12,7 @@ export function trainScreen(main, signal) {
   const [news, body] = [h("div.stack"), h("div.stack")];
   let wasRunning = false;
   fill(main, h("div.page", h("h1", "Train"), news, activityPanel(signal), body));
-  watch((now) => [now.activity?.state, now.classes, now.tables, now.scribbled, now.model?.stale, now.model?.run, now.versions], () => {
+  watch((now) => [now.activity?.state, now.classes, now.pile, now.tables, now.scribbled, now.model?.stale, now.model?.run, now.versions], () => {
     const activity = project.activity?.kind === "training" ? project.activity : null;
     if (wasRunning && activity?.state === "done") location.hash = stepLink("check");
     wasRunning = isRunning(activity);
@@ -21,12 +21,19 @@ export function trainScreen(main, signal) {
       return fill(body);
     }
     fill(news, sources().length > 0 && ending(activity), rescued());
-    fill(body, sources().length ? setupForm(warnings) : tooFew(), versionsCard());
+    fill(body, sources().length ? setupForm(warnings) : tooFew(), versionsCard(), scribbling());
   }, signal);
 }
 
+function scribbling() {
+  return [project.pile, ...project.classes].some((each) => each.count) && h("section.card.row.apart",
+    h("div", h("h2", "Several classes in each photo?"), h("p.quiet", "Draw a few strokes on each kind of area, such as a leaf and its spots. The model learns to say how much there is of each.")),
+    h("a.button", { href: stepLink("scribble") }, "Scribble"),
+  );
+}
+
 function tooFew() {
-  const text = "Training needs two classes or more, with at least two photos in each. Ten of each is a better start. To measure how much of a photo is each class, enlarge a photo and scribble on it.";
+  const text = "Training needs two classes or more, with at least two photos in each. Ten of each is a better start.";
   return emptyState("Not enough photos yet", text, h("a.button.primary", { href: stepLink("photos") }, "Add photos"), project.pile.count > 0 && h("a.button", { href: stepLink("sort") }, "Sort the unlabelled ones"));
 }
 
