@@ -194,7 +194,18 @@ def test_the_server_keeps_to_its_openapi_document(composing, photo, here):
     with serving(composing, token=TOKEN) as client:
         client.headers["Authorization"] = f"Bearer {TOKEN}"
         address, header = str(client.base_url.join("/openapi.json")), f"Authorization: Bearer {TOKEN}"
-        command = [sys.executable, "-m", "schemathesis.cli", "run", address, "-H", header, *checks, *quick]
+        command = [
+            sys.executable,
+            "-Xutf8",
+            "-m",
+            "schemathesis.cli",
+            "run",
+            address,
+            "-H",
+            header,
+            *checks,
+            *quick,
+        ]
         fuzzed = subprocess.run(command, capture_output=True, encoding="utf-8")
         assert fuzzed.returncode == 0, fuzzed.stdout + fuzzed.stderr
         assert "Tested: 5" in fuzzed.stdout

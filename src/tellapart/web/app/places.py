@@ -37,7 +37,8 @@ def inside(root: Path, place: Place, *, may_be_link: bool = False) -> Path:
         name not in ("", "..") and "\0" not in name and Path(name).name == name for name in place
     ):
         path = root.joinpath(*place)
-        solid = path.parent if may_be_link else path
+        # Only what exists: Windows respells a missing path if another thread makes its parent meanwhile.
+        solid = next(filter(os.path.lexists, (path, *path.parents)[may_be_link:]), root)
         if Path(os.path.realpath(solid)) == solid:
             return path
     raise DataError(f"{quoted('/'.join(place))} is a link or lies outside the project, so it is left alone.")
