@@ -13,7 +13,7 @@ from tellapart.data.layouts import listing as sorting
 from tellapart.data.layouts.listing import find_photos
 from tellapart.data.rows import Picked
 from tellapart.data.split import Part
-from tellapart.model.shares import mapped_bands
+from tellapart.model.windows import mapped_bands
 from tellapart.progress import quiet
 from tellapart.records.card import HeadSettings, Vector
 from tellapart.tasks import cross_validation, familiarity

@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     from tellapart.records.results import Training as Training
     from tellapart.tasks.multilabel import Labelling as Labelling
     from tellapart.tasks.regression import Estimate as Estimate
+    from tellapart.tasks.segmentation import Mixture as Mixture
     from tellapart.web.server import serve as serve
 
 # Each is imported on first use, so that `predict` does not wait for what only training needs.
@@ -99,6 +100,7 @@ _HOMES = {
     "Failure": "records.prediction",
     "Import": "records.results",
     "Labelling": "tasks.multilabel",
+    "Mixture": "tasks.segmentation",
     "Model": "model.model",
     "Network": "records.network",
     "Prediction": "records.prediction",

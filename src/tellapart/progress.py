@@ -30,6 +30,11 @@ def quiet(event: Progress | Note) -> None:
     """The default callback."""
 
 
+def steps_only(on_progress: OnProgress) -> OnProgress:
+    """For work whose notes would not be true of the result."""
+    return lambda event: on_progress(event) if isinstance(event, Progress) else None
+
+
 def counted(items: Iterable[T], step: str, total: int | None, on_progress: OnProgress) -> Iterator[T]:
     """Pass `items` through, reporting each as one unit of `step`."""
     on_progress(Progress(step, 0, total))

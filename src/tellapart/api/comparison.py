@@ -23,6 +23,7 @@ from tellapart.reports.inputs import layout_sentences
 from tellapart.reports.models import doubts, score_caveats
 from tellapart.reports.thumbnails import Thumbnails
 from tellapart.training.comparison import compare_models
+from tellapart.training.evaluation import scoring_task
 
 
 @spelled_out
@@ -45,7 +46,9 @@ def compare(
     The options are those of `tellapart compare`. `report` is a path, True for NEW-comparison.html, or False.
     """
     before, after = load(old), load(new)
-    _require_alike(before, after)
+    _, task = (scoring_task(model, bool(options.get("masks"))) for model in (before, after))
+    if not options.get("masks"):
+        _require_alike(before, after)
     usual = Path(f"{after.stem}-comparison.html")
     page, _ = report_outputs(report, usual, inputs=[before.name, after.name, data, *options.values()])
     with (
@@ -53,7 +56,7 @@ def compare(
         working_on(
             source_of(data, labels, groups),
             on_progress,
-            type(after.task),
+            type(task),
             quantity=after.card.quantity,
             **options,
         ) as given,

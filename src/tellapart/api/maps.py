@@ -12,14 +12,16 @@ from PIL import Image
 from tellapart.data.photos.decoding import PhotoInput
 from tellapart.errors import OptionError, PhotoError
 from tellapart.model.model import Model, Photos, each_photo, load, path_of
-from tellapart.model.shares import composition_of, measure_map, measure_votes, require_scale
+from tellapart.model.shares import composition_of, measure, require_scale
 from tellapart.model.specimens import groups_of
+from tellapart.model.windows import Measurement
 from tellapart.parallel import in_parallel
 from tellapart.places import PathLike, expanded
 from tellapart.progress import OnProgress, counted, quiet, tell
 from tellapart.records.composition import Composition, Compositions
 from tellapart.records.prediction import Explanation, Explanations, Failure
 from tellapart.reports.files import save_picture_of
+from tellapart.reports.mask_files import MaskFolder
 from tellapart.reports.models import doubts
 from tellapart.reports.pictures import heat_picture, overlay
 
@@ -60,24 +62,25 @@ def compose(
     group: PathLike | None = None,
     to: PathLike | None = None,
     picture: bool = True,
+    save_masks: PathLike | None = None,
     on_progress: OnProgress = quiet,
 ) -> Compositions:
     """Say what share of each photo is each class, and write its map into `to` or MODEL-composed/.
 
     `span` is how many training photos wide each photo is. `grid` or `tile` asks for a plain vote instead.
+    `save_masks` is a folder for each map as a mask, with a legend, as `train` reads them.
     The result has the batch's `mean()`, and the `means()` of each `group`: a file-name pattern or a table.
     """
     loaded = load(model)
     folder = pictures_folder(loaded, to, picture)
+    each = partial(compose_all, loaded, span=span, grid=grid, tile=tile, folder=folder, save_masks=save_masks)
     if group is None:
-        return Compositions(
-            compose_all(loaded, photos, span, grid, tile, folder, on_progress), loaded.classes
-        )
+        return Compositions(each(photos, on_progress=on_progress), loaded.classes)
     groups = groups_of(each_photo(photos), group, on_progress)
-    found = compose_all(loaded, list(groups), span, grid, tile, folder, on_progress)
+    found = each(list(groups), on_progress=on_progress)
     named = (
-        each if isinstance(each, Failure) else replace(each, group=name)
-        for each, name in zip(found, groups.values(), strict=True)
+        result if isinstance(result, Failure) else replace(result, group=name)
+        for result, name in zip(found, groups.values(), strict=True)
     )
     return Compositions(named, loaded.classes)
 
@@ -95,6 +98,7 @@ def compose_all(
     grid: int | None,
     tile: int | None,
     folder: Path | None,
+    save_masks: PathLike | None,
     on_progress: OnProgress,
 ) -> Iterator[Composition | Failure]:
     """In order, as they are ready. Bad options are refused at once."""
@@ -102,22 +106,25 @@ def compose_all(
     tell(doubts(model.card), on_progress)
     # Listed first, so that a folder's walk does not run into the pictures that are being written.
     listed = list(each_photo(photos))
+    masks = (
+        None if save_masks is None else MaskFolder.checked(save_masks, model.card, list(map(path_of, listed)))
+    )
 
-    def attempt(photo: PhotoInput, on_progress: OnProgress = quiet) -> Composition | Failure:
+    def attempt(index: int, on_progress: OnProgress = quiet) -> Composition | Failure:
         try:
-            result, draw = compose_photo(
-                model, photo, span=span, grid=grid, tile=tile, on_progress=on_progress
-            )
+            result, measured = _composed(model, listed[index], span, grid, tile, on_progress)
         except PhotoError as error:
-            return Failure(path_of(photo), str(error))
-        if folder is None:
-            return result
-        return replace(result, picture=save_picture_of(result.path, "map", draw(), folder))
+            return Failure(path_of(listed[index]), str(error))
+        if folder:
+            drawn = overlay(measured, model.classes, result)
+            result = replace(result, picture=save_picture_of(result.path, "map", drawn, folder))
+        return replace(result, mask=masks.save(index, measured)) if masks else result
 
     # A photo of many windows or tiles keeps all the cores busy by itself.
-    if span > 1 or grid or tile or model.card.tile or len(listed) == 1:
-        return (attempt(photo, on_progress) for photo in listed)
-    return counted(in_parallel(attempt, listed), "Composing", len(listed), on_progress)
+    has_windows = span > 1 or model.card.tile or (model.card.composing and model.card.composing.scale)
+    if has_windows or grid or tile or len(listed) == 1:
+        return (attempt(index, on_progress) for index in range(len(listed)))
+    return counted(in_parallel(attempt, range(len(listed))), "Composing", len(listed), on_progress)
 
 
 def compose_photo(
@@ -134,10 +141,14 @@ def compose_photo(
     It writes nothing, and is safe to call from several threads.
     """
     require_scale(model, span, grid, tile)
-    started, plain = time.perf_counter(), bool(grid or tile)
-    if model.card.composing and not plain:
-        measured = measure_map(model, model.card.composing, photo, float(span), on_progress)
-    else:
-        measured = measure_votes(model, photo, grid, tile or model.card.tile or 0, on_progress, plain=plain)
-    result = composition_of(measured, model.classes, path_of(photo), time.perf_counter() - started, plain)
-    return result, partial(overlay, measured.backdrop, measured.labels, model.classes, result)
+    result, measured = _composed(model, photo, span, grid, tile, on_progress)
+    return result, partial(overlay, measured, model.classes, result)
+
+
+def _composed(
+    model: Model, photo: PhotoInput, span: float, grid: int | None, tile: int | None, on_progress: OnProgress
+) -> tuple[Composition, Measurement]:
+    started = time.perf_counter()
+    measured = measure(model, photo, span, grid, tile, on_progress)
+    seconds = time.perf_counter() - started
+    return composition_of(measured, model.card, path_of(photo), seconds, bool(grid or tile)), measured

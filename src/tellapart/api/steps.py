@@ -19,6 +19,7 @@ from tellapart.data.layouts.synthetic import is_drawn
 from tellapart.data.layouts.tile_names import with_tiles
 from tellapart.data.samples import Samples
 from tellapart.data.split import Part
+from tellapart.errors import OptionError
 from tellapart.model.model import Model
 from tellapart.outputs import Output, make_folder
 from tellapart.places import PathLike
@@ -29,6 +30,7 @@ from tellapart.reports.files import scored_lines, sheet_bytes
 from tellapart.reports.inputs import class_counts
 from tellapart.reports.thumbnails import Thumbnails
 from tellapart.tasks.classification import Classification
+from tellapart.tasks.segmentation import Segmentation
 from tellapart.tasks.task import Answers, Task
 from tellapart.wording import amount
 
@@ -48,12 +50,19 @@ def working_on(
     **options: Unpack[DataOptions],
 ) -> Iterator[Samples]:
     """Opens the data. Meanwhile BLAS gets one thread: its own threads crawl when one core is busy."""
+    if options.get("legend") and not options.get("masks"):
+        raise OptionError("--legend names the classes in masks. Add --masks FOLDER, or leave it out.")
+    if task is Segmentation and not options.get("masks"):
+        raise OptionError("A model that learned from masks is scored against masks. Add --masks FOLDER.")
+    if task is not Segmentation and options.get("masks"):
+        raise OptionError("This needs photos with labels, and cannot use masks. Leave out --masks.")
     opening = open_dataset(
         data, **options, **task.reading, quantity=quantity, may_be_pile=may_be_pile, on_progress=on_progress
     )
     with threadpool_limits(1, "blas"), opening as samples:
         renamed = dict(options.get("rename") or {})
-        yield replace(with_tiles(samples), renamed=renamed, synthetic=is_drawn(samples.photos))
+        samples = samples if samples.legend else with_tiles(samples)
+        yield replace(samples, renamed=renamed, synthetic=is_drawn(samples.photos))
 
 
 def about_data(

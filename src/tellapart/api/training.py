@@ -21,6 +21,7 @@ from tellapart.api.steps import (
 )
 from tellapart.data.layouts.frames import Column, Data, Frame, source_of
 from tellapart.data.layouts.synthetic import DRAWN, GRAINS, draw_foreign, draw_mixture, draw_soil
+from tellapart.data.masks import with_fitted_masks
 from tellapart.data.subsets import limited
 from tellapart.encoders.backbone import Run
 from tellapart.encoders.executors.executor import executor_at
@@ -49,10 +50,12 @@ from tellapart.reports.files import report_outputs, save_picture
 from tellapart.reports.inputs import command_line, layout_sentences
 from tellapart.tasks.classification import Classification
 from tellapart.tasks.registry import chosen_task
+from tellapart.tasks.segmentation import Segmentation
 from tellapart.tasks.task import Answers
 from tellapart.training.catching import Goal, catching
 from tellapart.training.clock import Clock, parse_time
 from tellapart.training.comparison import compare_with_replaced
+from tellapart.training.frozen import extract_afresh
 from tellapart.training.pile import for_whole_folder
 from tellapart.training.search.procedure import train_pretrained
 from tellapart.training.search.wishes import wish_for
@@ -113,7 +116,7 @@ def train(
             raise OptionError(
                 f"--fast chooses the quickest network that will do, and {other}. Leave out one."
             )
-        if other_task and compose:
+        if other_task and compose and kind is not Segmentation:
             raise OptionError(
                 f"--compose needs photos of one class each, which rules out --{kind.name}. Leave out one."
             )
@@ -139,6 +142,7 @@ def train(
             working_on(source, on_progress, kind, **picked(DataOptions, options)) as whole,
         ):
             samples = limited(whole, limit, test_limit, choices.seed)
+            samples = with_fitted_masks(samples, preparation.crop) if samples.legend else samples
             task, target = kind.to_learn(samples), ModelOutput.checked(output, samples.name)
             goal = goal and goal.among(task.classes)
             path, inputs = target.current.path, [data, recipe, *options.values(), *whole.tables]
@@ -154,6 +158,11 @@ def train(
                 from tellapart.training.scratch import train_from_scratch
 
                 trained = train_from_scratch(task, samples, choices, preparation, run, world)
+            elif isinstance(task, Segmentation):
+                from tellapart.training.masks import train_from_masks
+
+                looked_at = extract_afresh(samples, choices, preparation, run)
+                trained = train_from_masks(task, *looked_at, choices, on_progress, clock, fast=fast)
             else:
                 keep = partial(_keep_so_far, target, interim, goal, on_progress)
                 trained = train_pretrained(task, samples, choices, wish, preparation, run, clock, keep)
@@ -196,7 +205,7 @@ def _scored(
     trained: Trained, path: Path, data: Path | None, clock: Clock, on_progress: OnProgress
 ) -> tuple[Model, Answers, Card[Any]]:
     """Where the labelled photos are all that `data` holds out, its unlabelled ones have a say too."""
-    model, answers, card = trained.scored(str(path))
+    model, answers, card = trained.scored(str(path), on_progress)
     is_whole = trained.split.on == "cross-validation" and not (card.tile or card.trust.catch)
     if isinstance(card.score, Score) and is_whole and data and os.path.isdir(data) and not clock.is_cut_short:
         # With a budget, Ctrl-C finishes with what there is.

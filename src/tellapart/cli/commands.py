@@ -15,16 +15,15 @@ from tellapart.errors import DataError, OptionError
 from tellapart.outputs import Output, require_different
 from tellapart.progress import Note, counted
 from tellapart.records.collection import CollectionStoppedError
-from tellapart.records.composition import MEAN_COLUMNS, SHARE_COLUMNS, Compositions, mean_columns
+from tellapart.records.composition import MEAN_COLUMNS, SHARE_COLUMNS, Composition, Compositions, MeanShares
 from tellapart.records.prediction import Failure, Prediction, Specimen, answer_columns, specimen_columns
+from tellapart.records.values import class_columns
 from tellapart.reports.answers import chatty_line, explanation_line, plain_line, suggestion_line
 from tellapart.reports.files import (
     answer_lines,
     as_json,
-    row_lines,
+    record_lines,
     scored_lines,
-    share_lines,
-    shares_output,
     sheet_bytes,
     sheet_output,
 )
@@ -112,8 +111,8 @@ def predict(
     _require_some(top)
     loaded = tellapart.load(model)
     by_specimen = group is not None or any is not None
-    columns = (specimen_columns if by_specimen else answer_columns)(loaded.task.answer_type)
-    sheet = sheet_output(csv, columns, paths) if csv and csv != STANDARD_OUTPUT else None
+    kind, columns_for = loaded.task.answer_type, specimen_columns if by_specimen else answer_columns
+    sheet = sheet_output(csv, kind, columns_for(kind), paths) if csv and csv != STANDARD_OUTPUT else None
     require_different([sheet.path, Path(report)] if sheet and report else [], "--report and --csv")
     if not loaded.card.trust.can_be_sure:
         from tellapart.reports.summary import views_for
@@ -146,7 +145,7 @@ def predict(
             found = loaded.predict_all(photos, device=device, cluster=cluster, on_progress=on_progress)
         answers: Iterator[Any] = counted(found, "Predicting", None, on_progress) if sheet else found
         line = as_line if json or not csv else None
-        table = partial(answer_lines, columns=columns, top=top) if csv else None
+        table = partial(answer_lines, columns=columns_for(kind, loaded.classes), top=top) if csv else None
         if report:
             from tellapart.api.sorting import with_page
 
@@ -187,20 +186,22 @@ def compose(
     group: str | None,
     to: str | None,
     picture: bool,
+    save_masks: str | None,
     csv: str | None,
     json: bool,
 ) -> int:
     from tellapart.api.maps import compose_all, pictures_folder
     from tellapart.reports.mixtures import composition_line, mean_line
 
-    columns = SHARE_COLUMNS if group is None else MEAN_COLUMNS
-    sheet = shares_output(csv, [*paths, group], columns) if csv and csv != STANDARD_OUTPUT else None
+    kind, own = (Composition, SHARE_COLUMNS) if group is None else (MeanShares, MEAN_COLUMNS)
+    sheet = sheet_output(csv, kind, own, [*paths, group]) if csv and csv != STANDARD_OUTPUT else None
     loaded = tellapart.load(model)
+    columns = [*own, *class_columns(kind, loaded.classes)]
     folder = pictures_folder(loaded, to, picture)
     with ProgressDisplay() as display:
         photos = named_photos(paths)
         if group is None:
-            results, kept = tee(compose_all(loaded, photos, span, grid, tile, folder, display))
+            results, kept = tee(compose_all(loaded, photos, span, grid, tile, folder, save_masks, display))
         else:
             batch = tellapart.compose(
                 loaded,
@@ -211,14 +212,15 @@ def compose(
                 group=group,
                 to=to,
                 picture=picture,
+                save_masks=save_masks,
                 on_progress=display,
             )
-        if span == 1 and not (grid or tile or loaded.card.tile):
+        if span == 1 and not (grid or tile or loaded.card.tile) and loaded.task.is_exclusive:
             complain("Each photo is taken to show as much as a training photo does. If not, give --span.")
         if group is not None:
-            return _show_means(batch, loaded.classes, paths, display, csv, sheet, json)
+            return _show_means(batch, columns, paths, display, csv, sheet, json)
         line = as_json if json else None if csv else composition_line
-        table = partial(share_lines, classes=loaded.classes) if csv else None
+        table = partial(record_lines, columns=columns) if csv else None
         status = _stream(results, paths, display, line, table, sheet, "measured")
         if (mean := Compositions(kept).mean()).photos > 1:
             display(Note(mean_line(mean))) if json or csv else show([mean_line(mean)])
@@ -227,7 +229,7 @@ def compose(
 
 def _show_means(
     batch: Compositions,
-    classes: tuple[str, ...],
+    columns: list[str],
     paths: list[str],
     display: ProgressDisplay,
     csv: str | None,
@@ -240,7 +242,7 @@ def _show_means(
         return as_json(result) if json else (plain_line if isinstance(result, Failure) else mean_line)(result)
 
     def table(results: Iterable[Any]) -> Iterator[str]:
-        return row_lines(mean_columns(classes), (r.row() for r in results if not isinstance(r, Failure)))
+        return record_lines((each for each in results if not isinstance(each, Failure)), columns)
 
     failures, has_lines = [each for each in batch if isinstance(each, Failure)], json or not csv
     for failure in () if has_lines else failures:

@@ -132,7 +132,9 @@ def parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     )
     command("sort", "Copy unsorted photos into a folder for each class.", _sort, _report)
     command("suggest", "List the photos whose labels would teach a model most.", _model, _suggest)
-    command("evaluate", "Score a model on labelled photos.", _model, _data, _device, _cluster, *scoring)
+    command(
+        "evaluate", "Score a model on labelled photos.", _model, _data, _span, _device, _cluster, *scoring
+    )
     compared = _two_models, _data, _cluster, _test_limit, _seed, _report
     command("compare", "Say whether a new model is better than an old one.", *compared)
     command("audit", "Say what is wrong with a set of photos.", _data, *learning, _seed, _report)
@@ -347,14 +349,19 @@ def _explain(parser: ArgumentParser) -> None:
     )
 
 
+def _span(parser: ArgumentParser) -> None:
+    span = _with_default("for shares, how many training photos wide each photo is")
+    parser.add_argument("--span", metavar="N", type=float, default=1, help=span)
+
+
 def _compose(parser: ArgumentParser) -> None:
+    _span(parser)
     add = parser.add_argument
-    span = _with_default("how many training photos wide each photo is")
-    add("--span", metavar="N", type=float, default=1, help=span)
     add("--to", metavar="FOLDER", help="where the overlays go (default: MODEL-composed, here)")
     specimens = 'give the mean shares of each specimen, by a pattern like "{group}_*" or a table'
     add("--group", metavar="PATTERN|TABLE", help=specimens)
     add("--no-picture", dest="picture", action="store_false", help="write no overlays")
+    add("--save-masks", metavar="FOLDER", help="also save each map as a mask, with a legend")
     _csv(parser)
     add = parser.add_argument_group("a plain vote instead of the map, for any model").add_argument
     add("--grid", metavar="N", type=int, help="label N x N cells")

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from tellapart.records.composition import LegendEntry
 from tellapart.records.results import Finding
 from tellapart.records.skipped import Skipped
+
+if TYPE_CHECKING:
+    from tellapart.data.masks import Mask
 
 SplitName = Literal["train", "val", "test"]
 # A photo with any number of labels has them all in its `label`.
@@ -34,6 +38,7 @@ class Photo:
     split: SplitName
     group: str | None
     read: Callable[[], bytes] = field(compare=False, repr=False)
+    mask: "Mask | None" = field(default=None, compare=False, repr=False)
 
     @property
     def labels(self) -> list[str]:
@@ -49,6 +54,7 @@ class Samples:
     `tile` is the side of the photos, if they are tiles that were cut from larger ones.
     Where the labels are numbers, `classes` is empty, and `quantity` and `unit` say what they measure.
     Where a photo may have several, `classes` is empty too, and `labels` has their names.
+    With masks there is a `legend`, and a photo's labels are the classes that its mask shows.
     `findings` are the faults that only the layout shows, such as a class whose files cannot be read.
     `tables` are the paths of the tables that name the photos, which no output may replace.
     """
@@ -67,6 +73,7 @@ class Samples:
     findings: tuple[Finding, ...] = ()
     tables: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
+    legend: tuple[LegendEntry, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -60,7 +60,8 @@ def _in_models_labels(
     def translated(photo: Photo) -> Photo:
         own = {names.get(label) for label in photo.labels}
         label = as_label(name for name in card.classes if name in own)
-        return replace(photo, label=label, split=photo.split if split else "test")
+        mask = photo.mask and photo.mask.renamed(names)
+        return replace(photo, label=label, split=photo.split if split else "test", mask=mask)
 
     photos = tuple(map(translated, samples.photos))
     return replace(samples, photos=photos, labels=card.classes, notes=(*samples.notes, *notes))

@@ -107,6 +107,12 @@ class Backbone:
         return self.encoders[0].framing
 
     @property
+    def view(self) -> str:
+        """The whole photo at the first encoder's framing: uint8, (1, height, width, 3)."""
+        assert self.framing.views == 1
+        return self._trunk.views[self.framing]
+
+    @property
     def vectors(self) -> Vectors:
         pairs = zip(self.encoders, self.outputs, strict=True)
         return tuple(

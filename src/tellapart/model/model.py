@@ -34,6 +34,7 @@ from tellapart.encoders.runtime import CLASS_MAP, EVIDENCE, STRANGENESS, Runtime
 from tellapart.errors import ModelError, OptionError, PhotoError
 from tellapart.model import rivals
 from tellapart.model.format import read_model
+from tellapart.model.windows import BACKDROP_SIDE, Mapper
 from tellapart.parallel import in_parallel
 from tellapart.places import PathLike, expanded
 from tellapart.progress import Note, OnProgress, counted, quiet
@@ -41,6 +42,7 @@ from tellapart.records.card import Card
 from tellapart.records.prediction import Failure, Prediction
 from tellapart.records.preparation import Crop, Preparation
 from tellapart.tasks.registry import TASKS
+from tellapart.tasks.segmentation import Segmentation
 from tellapart.tasks.task import Answers
 from tellapart.wording import amount, listed, printable
 
@@ -64,8 +66,12 @@ class Model:
 
     @property
     def reads_map(self) -> bool:
-        """Whether its verdicts need the class map, which a photo's features cannot give."""
-        return CLASS_MAP in self.runtime.shapes and self.task.is_exclusive
+        """Whether its answers need the class map, which a photo's features cannot give."""
+        return CLASS_MAP in self.runtime.shapes
+
+    @property
+    def mapper(self) -> Mapper:
+        return Mapper(self.runtime, self.card)
 
     @property
     def stem(self) -> str:
@@ -162,10 +168,10 @@ class Model:
         return PIL.__version__.encode() + self.runtime.signature
 
     def prepare(self, photo: PhotoInput) -> NDArray[np.uint8]:
-        """The upright, cropped RGB pixels that the graph is given, whole or tile by tile."""
-        if self.card.tile:
-            with self.for_tiles(photo, self.card.tile) as picture:
-                if max(picture.size) > self.card.tile:
+        """The upright, cropped RGB pixels that the graph is given, whole or part by part."""
+        if side := self.card.tile or isinstance(self.task, Segmentation):
+            with self.for_tiles(photo, side) as picture:
+                if max(picture.size) > side:
                     return np.array(picture)
         return decode(photo, self.card.preparation)
 
@@ -180,6 +186,11 @@ class Model:
         self.require_heat_map()
         if label is not None and label not in self.classes:
             raise OptionError(f'The model has no class "{label}". It knows {listed(self.classes)}.')
+        if isinstance(self.task, Segmentation):
+            found = self.mapper.measure_picture(picture := Image.fromarray(pixels), picture.size)
+            answers = self.task.answer(found.shares, found.doubts, found.unfamiliar, self.card)
+            column = found.shares.argmax() if label is None else self.classes.index(label)
+            return self._prediction(answers, path), (found.sketch(BACKDROP_SIDE) == column).astype(np.float32)
         if (side := self.card.tile) and side <= min(pixels.shape[:2]) and side < max(pixels.shape[:2]):
             return self._explain_tiles(Image.fromarray(pixels), side, path, label)
         evidence, *outputs = self.runtime.run_photo(pixels, EVIDENCE, *self._outputs)
@@ -191,7 +202,7 @@ class Model:
 
     def require_one_class(self, purpose: str) -> None:
         if not self.task.is_exclusive:
-            what = "several labels" if self.classes else "a number"
+            what = self.task.gives
             raise ModelError(
                 f"{self.name} gives {what}, and only a model that gives a photo one class can {purpose}. "
                 "For its answers, use `tellapart predict`."
@@ -217,6 +228,9 @@ class Model:
 
     def answer(self, photo: PhotoInput, threads: int | None = None) -> Answers:
         """One row. A model that learned from tiles pools its answers for the photo's tiles."""
+        if isinstance(self.task, Segmentation):
+            found = self.mapper.measure(photo)
+            return self.task.answer(found.shares, found.doubts, found.unfamiliar, self.card)
         if not self.card.tile:
             return self._answers([self.runtime.run_photo(self.prepare(photo), *self._outputs)])
         with self.for_tiles(photo, self.card.tile) as picture:

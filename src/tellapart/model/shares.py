@@ -1,35 +1,27 @@
-"""Refuses a scale that makes no sense, or that the model cannot measure at."""
+"""Measures a photo's shares, by a model's class map or by a vote of tiles."""
 
-import math
 import shlex
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from itertools import product
 from numbers import Integral, Real
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
 
-from tellapart.arrays import Floats
 from tellapart.data.cover import SMALLEST_TILE, Cover
-from tellapart.data.photos.decoding import PhotoInput, held_picture
-from tellapart.encoders.runtime import CLASS_MAP, STRANGENESS_MAP, Runtime
-from tellapart.errors import ModelError, OptionError, PhotoError
+from tellapart.data.photos.decoding import PhotoInput
+from tellapart.errors import ModelError, OptionError
 from tellapart.model.model import Model
-from tellapart.parallel import in_parallel
-from tellapart.progress import OnProgress, counted
+from tellapart.model.windows import SMALLEST_SPAN, Measurement, backdrop_of
+from tellapart.progress import OnProgress, quiet
 from tellapart.records.card import Card
-from tellapart.records.composition import Composing, Composition
+from tellapart.records.composition import Composition
 from tellapart.records.values import ByClass
-from tellapart.tasks.shares.intervals import UNFAMILIAR, Shares, bounds, tally
+from tellapart.tasks.shares.intervals import UNFAMILIAR, bounds
 
 LARGEST_SPAN = 10_000
 
 
 def require_scale(model: Model, span: object, grid: object, tile: object) -> None:
-    model.require_one_class("measure shares")
+    if grid or tile or not model.card.composing:
+        model.require_one_class("take a vote" if model.card.composing else "measure shares")
     if not isinstance(span, Real) or not SMALLEST_SPAN <= float(span) <= LARGEST_SPAN:
         raise OptionError(
             f"--span must be from {SMALLEST_SPAN} to {LARGEST_SPAN:,}, not {span!r}. "
@@ -57,108 +49,44 @@ def require_scale(model: Model, span: object, grid: object, tile: object) -> Non
         )
 
 
-SMALLEST_SPAN = 0.25
-# The least share of the detail that the model learned from. With less, fine grain is gone.
-LEAST_DETAIL = 0.5
-SAME_SHAPE = math.log(1.15)
-
-
-def extent(card: Card, composing: Composing, span: float, width: int, height: int) -> tuple[float, float]:
-    """The photo's width and height, in training photos. Refuses one that has too few pixels for that."""
-    frame_width, frame_height = composing.frame
-    if card.tile and span == 1:
-        return width / frame_width, height / frame_height
-    down = span * (height / width) * (frame_width / frame_height)
-    turned = (height / width) * (frame_height / frame_width)
-    if span == 1 and min(abs(math.log(down)), abs(math.log(turned))) < SAME_SHAPE:
-        down = 1
-
-    needed = math.ceil(LEAST_DETAIL * min(frame_width, card.preparation.side) * span)
-    if width < needed:
-        advice = "Use the full-size photo, or a smaller --span." if span > 1 else "Use the full-size photo."
-        raise PhotoError(
-            f"The photo is too small for a span of {span:g}: it is {width:,} pixels wide, and needs "
-            f"{needed:,} to show the detail that the model learned from. {advice}"
-        )
-    if down < SMALLEST_SPAN / 2:
-        raise PhotoError(
-            f"The photo is too narrow for a span of {span:g}: at {width:,} x {height:,} pixels, it would be "
-            f"{down:.2g} of a training photo high. Give its width in training photos with --span."
-        )
-    return span, down
-
-
-BACKDROP_SIDE = 1600
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """`labels` is a grid of classes over `backdrop`, which is the photo at a size for viewing."""
-
-    shares: Shares
-    unfamiliar: float
-    span: float
-    labels: NDArray[np.int32]
-    backdrop: Image.Image
-    bounds: tuple[Shares, Shares] | None = None
-    votes: int | None = None
-
-
-def measure_map(
-    model: Model, composing: Composing, photo: PhotoInput, span: float, on_progress: OnProgress
+def measure(
+    model: Model,
+    photo: PhotoInput,
+    span: float = 1,
+    grid: int | None = None,
+    tile: int | None = None,
+    on_progress: OnProgress = quiet,
 ) -> Measurement:
-    card = model.card
-    assert card.framing
-    covered = partial(extent, card, composing, span)
-
-    def least(width: int, height: int) -> int:
-        return math.ceil(2 * card.preparation.side * covered(width, height)[height < width])
-
-    with held_picture(photo, card.preparation, least) as (picture, size):
-        window, look = (card.framing.width, card.framing.height), partial(_look, model.runtime)
-        bands = mapped_bands(look, picture, covered(*size), window, composing.cells, on_progress)
-        shares, doubts, labels = tally(bands)
-        unfamiliar = float(np.mean(labels == UNFAMILIAR))
-        intervals = bounds(shares, doubts, composing.reach)
-        return Measurement(shares, unfamiliar, covered(*size)[0], labels, _backdrop(picture), intervals)
-
-
-def measure_votes(
-    model: Model, photo: PhotoInput, grid: int | None, tile: int, on_progress: OnProgress, *, plain: bool
-) -> Measurement:
-    """By a `grid`, or else by tiles of `tile` pixels. In a `plain` vote, unfamiliar tiles vote too."""
+    """A `grid` or a `tile` asks for a plain vote, in which unfamiliar tiles vote too."""
+    if model.card.composing and not (grid or tile):
+        return model.mapper.measure(photo, float(span), on_progress)
+    side = tile or model.card.tile or 0
     with model.for_tiles(photo) as picture:
-        cover = Cover.of_grid(*picture.size, grid) if grid else Cover.of_tiles(*picture.size, tile)
+        cover = Cover.of_grid(*picture.size, grid) if grid else Cover.of_tiles(*picture.size, side)
         answers, areas = model.answer_tiles(picture, cover, None, on_progress), cover.areas.ravel()
         strange = answers.strangeness > 1
-        voting, best = ~strange | plain, answers.values.argmax(axis=1)
+        voting, best = ~strange | bool(grid or tile), answers.values.argmax(axis=1)
         shares = np.bincount(best, areas * voting, len(model.classes))
         return Measurement(
             shares / (shares.sum() or 1),
+            0 * shares,
             min(1.0, float(areas[strange].sum())),
-            grid or picture.width / tile,
+            grid or picture.width / side,
             cover.evenly(np.where(voting, best, UNFAMILIAR).astype(np.int32)),
-            _backdrop(picture),
+            picture.size,
+            backdrop_of(picture),
             votes=int(voting.sum()),
         )
 
 
-def _look(runtime: Runtime, pixels: NDArray[np.uint8]) -> Floats:
-    return np.dstack(runtime.run_photo(pixels, CLASS_MAP, STRANGENESS_MAP))
-
-
-def _backdrop(picture: Image.Image) -> Image.Image:
-    return picture.reduce(math.ceil(max(picture.size) / BACKDROP_SIDE))
-
-
 def composition_of(
-    measured: Measurement, classes: tuple[str, ...], path: str | None, seconds: float, plain: bool
+    measured: Measurement, card: Card, path: str | None = None, seconds: float = 0, plain: bool = False
 ) -> Composition:
-    familiar = measured.unfamiliar <= 0.5
+    familiar, classes = measured.unfamiliar <= 0.5, card.classes
     order = np.argsort(-measured.shares, kind="stable") if familiar or plain else ()
     intervals = {}
-    if measured.bounds:
-        low, high = measured.bounds
+    if card.composing and card.composing.reach and not plain:
+        low, high = bounds(measured.shares, measured.doubts, card.composing.reach)
         intervals = {classes[index]: (float(low[index]), float(high[index])) for index in order}
     return Composition(
         path=path,
@@ -170,64 +98,3 @@ def composition_of(
         seconds=seconds,
         votes=measured.votes,
     )
-
-
-OVERLAP = 0.25
-
-
-def mapped_bands(
-    look: Callable[[NDArray[np.uint8]], Floats],
-    picture: Image.Image,
-    extent: tuple[float, float],
-    window: tuple[int, int],
-    cells: tuple[int, int],
-    on_progress: OnProgress,
-) -> Iterator[Floats]:
-    """The map from the top down, a few rows at a time, so that memory does not grow with the photo's area.
-
-    `look` turns `window` pixels, wide and high, into `cells` rows and columns of values. `extent` is the
-    picture's width and height in windows. Windows fade into each other, which leaves no seam.
-    """
-    rows, columns = max(1, round(extent[1] * cells[0])), max(1, round(extent[0] * cells[1]))
-    high, wide = min(rows, cells[0]), min(columns, cells[1])
-    tops, lefts = _starts(rows, high), _starts(columns, wide)
-
-    def look_from(corner: tuple[int, int]) -> Floats:
-        top, left = corner
-        x, y = picture.size
-        box = x * left / columns, y * top / rows, x * (left + wide) / columns, y * (top + high) / rows
-        size = math.ceil(window[0] * wide / cells[1]), math.ceil(window[1] * high / cells[0])
-        pixels = np.asarray(picture.resize(size, Image.Resampling.BICUBIC, box))
-        # A photo smaller than the window goes on in mirror image, since enlarging would change its scale.
-        padding = (0, window[1] - size[1]), (0, window[0] - size[0]), (0, 0)
-        return look(np.pad(pixels, padding, "symmetric"))[:high, :wide]
-
-    looks = in_parallel(look_from, product(tops, lefts))
-    if (count := len(tops) * len(lefts)) > 1:
-        looks = counted(looks, "Mapping", count, on_progress)
-    down, across = _fades(tops, high), _fades(lefts, wide)
-    band = None
-    for (row, column), values in zip(product(range(len(tops)), range(len(lefts))), looks, strict=True):
-        if band is None:
-            band = np.zeros((high, columns, values.shape[2]), np.float32)
-        band[:, lefts[column] : lefts[column] + wide] += (
-            np.outer(down[row], across[column])[..., None] * values
-        )
-        if column == len(lefts) - 1:
-            finished = [*tops, rows][row + 1] - tops[row]
-            yield band[:finished]
-            band = np.concatenate([band[finished:], np.zeros_like(band[:finished])])
-
-
-def _starts(length: int, window: int) -> list[int]:
-    count = 1 + math.ceil((length - window) / math.ceil(window * (1 - OVERLAP)))
-    return [round(start) for start in np.linspace(0, length - window, count)]
-
-
-def _fades(starts: list[int], window: int) -> Floats:
-    """Each window's weights along one axis. They fall towards its edges, and add up to 1 everywhere."""
-    tent = np.minimum(np.arange(window), np.arange(window)[::-1]) + 0.5
-    places = np.add.outer(starts, np.arange(window))
-    totals = np.bincount(places.ravel(), np.tile(tent, len(starts)))
-    weights: Floats = (tent / totals[places]).astype(np.float32)
-    return weights

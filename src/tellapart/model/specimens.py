@@ -97,7 +97,7 @@ def score_by_specimen(model: Model, answers: Answers, test: Part, on: ScoredOn) 
     """As `predict --group` would answer. None unless the data names specimens, mostly of one label."""
     specimens = list(rows_by_value(numbered(photo.group for photo in test.photos)))
     alike = [rows for rows in specimens if (test.targets[rows] == test.targets[rows[0]]).all()]
-    if 2 * len(alike) < len(specimens) or all(len(rows) == 1 for rows in alike):
+    if test.samples.legend or 2 * len(alike) < len(specimens) or all(len(rows) == 1 for rows in alike):
         return None
     pooled = Answers.joined([_pooled(model, answers[rows]) for rows in alike])
     score = model.task.score(pooled, test.within(np.array([rows[0] for rows in alike])), on)

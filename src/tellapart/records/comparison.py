@@ -31,9 +31,9 @@ class Comparison(Shown):
     """Two models on the same `n` photos, in so many independent `groups`, which neither learned from.
 
     Models of classes have an `accuracy`, which for several labels counts photos with all of them right.
-    Models of numbers have a mean absolute `error`. `lacks` names the classes of these photos that a model
-    does not know. Luck alone gives a difference this large with the chance `p_value`, and `better` is None
-    unless that is small.
+    Models of numbers, and any against masks, have their score's `error`. `lacks` names the classes of these
+    photos that a model does not know. Luck alone gives a difference this large with the chance `p_value`,
+    and `better` is None unless that is small.
     """
 
     models: Both[str]

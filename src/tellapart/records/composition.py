@@ -9,7 +9,7 @@ from typing import Literal
 from tellapart.records.prediction import Failure
 from tellapart.records.score import Interval
 from tellapart.records.skipped import Skipped
-from tellapart.records.values import ByClass, PerPhoto, Row, Shown, row_of
+from tellapart.records.values import ByClass, PerPhoto, Row, Shown, by_class, class_columns, row_of
 
 COVERAGE = 0.9
 MEAN_COLUMNS = ("group", "photos", "left_out")
@@ -29,20 +29,56 @@ class Trial:
 
 
 @dataclass(frozen=True, slots=True)
+class LegendEntry:
+    """How masks mark a class: by a grey or palette `value`, a `colour` such as #ff0000, or either."""
+
+    name: str
+    value: int | None = None
+    colour: str | None = None
+
+    @property
+    def rgb(self) -> tuple[int, ...] | None:
+        return tuple(bytes.fromhex(self.colour[1:])) if self.colour else None
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """The network sees `window` pixels of a photo at a time, along each side.
+
+    If the photos are framed alike, that holds for one whose size is `of_size`, and grows with the photo.
+    A size is the square root of the pixel count. The training photos' run from `smallest` to `largest`.
+    """
+
+    window: float
+    of_size: float | None
+    smallest: float
+    largest: float
+
+    def window_in(self, size: float) -> float:
+        return self.window * size / (self.of_size or size)
+
+    def __str__(self) -> str:
+        return f"windows of {self.window:,.0f} pixels" + ", in step with a photo's size" * bool(self.of_size)
+
+
+@dataclass(frozen=True, slots=True)
 class Composing:
     """What the Card keeps about a model's class map.
 
-    `frame` is a typical training photo's width and height, and `cells` the map's rows and columns for one.
-    `error` is the mean over all `trials`, whose mosaics were cut from `photos` photos.
-    `reach` scales the intervals: of a class that was hardly found, and of any other.
+    `frame` is a typical training photo's width and height, and `cells` the map's rows and columns for one
+    window. A map from mosaics has a frame for a window, and its `error` is the mean over all `trials`, which
+    were cut from `photos` photos. A map from masks has a `scale`, and the `legend` that they were drawn in.
+    `reach` scales the intervals: of a class that was hardly found, and of any other. None gives none.
     """
 
     frame: tuple[int, int]
     cells: tuple[int, int]
     photos: int
-    error: float
+    error: float | None
     trials: tuple[Trial, ...]
-    reach: tuple[float, float]
+    reach: tuple[float, float] | None
+    scale: Scale | None = None
+    legend: tuple[LegendEntry, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -52,13 +88,13 @@ class Composition(Shown):
     `unfamiliar` is the share of the whole photo that is unlike any class. Above a half, the verdict is
     `unfamiliar` and there are no shares. `span` is how many training photos wide the photo was taken to be.
     With `votes`, that many tiles each voted for a class, and there are no intervals. In a vote by `grid` or
-    `tile`, unfamiliar tiles vote too. `picture` is the overlay's file, if one was written.
+    `tile`, unfamiliar tiles vote too. `picture` and `mask` are the overlay's file and the map's, if written.
     `group` is the photo's specimen, if specimens were asked for.
     """
 
     path: str | None
-    shares: Mapping[str, float]
-    intervals: Mapping[str, Interval]
+    shares: Mapping[str, float] = by_class("share")
+    intervals: Mapping[str, Interval] = by_class("low", "high")
     span: float
     unfamiliar: float
     verdict: Literal["measured", "unfamiliar"]
@@ -66,6 +102,7 @@ class Composition(Shown):
     votes: int | None = None
     picture: str | None = None
     group: str | None = None
+    mask: str | None = None
 
     _gist = "path shares verdict"
 
@@ -83,8 +120,8 @@ class MeanShares:
     group: str | None
     photos: int
     left_out: int
-    shares: Mapping[str, float]
-    deviations: Mapping[str, float]
+    shares: Mapping[str, float] = by_class("share")
+    deviations: Mapping[str, float] = by_class("sd")
 
     @classmethod
     def of(cls, group: str | None, results: Sequence[Composition]) -> "MeanShares":
@@ -95,15 +132,6 @@ class MeanShares:
         )
         deviations = {name: statistics.stdev(columns[name]) for name, _ in means if len(measured) > 1}
         return cls(group, len(measured), len(results) - len(measured), ByClass(means), ByClass(deviations))
-
-    def row(self) -> Row:
-        shares = {f"share_{name}": share for name, share in self.shares.items()}
-        deviations = {f"sd_{name}": deviation for name, deviation in self.deviations.items()}
-        return row_of(self, MEAN_COLUMNS) | shares | deviations
-
-
-def mean_columns(classes: Sequence[str]) -> list[str]:
-    return [*MEAN_COLUMNS, *(f"{figure}_{name}" for figure in ("share", "sd") for name in classes)]
 
 
 class Compositions(PerPhoto[Composition | Failure]):
@@ -121,24 +149,8 @@ class Compositions(PerPhoto[Composition | Failure]):
 
     def rows(self) -> list[Row]:
         """The columns of `compose --csv`."""
-        columns = share_columns(self._classes_in("shares"))
-        return [dict.fromkeys(columns) | share_row(result) for result in self]
-
-
-def share_columns(classes: Sequence[str]) -> list[str]:
-    """Every class's share, and then the two ends of every interval."""
-    ends = (f"{end}_{name}" for name in classes for end in ("low", "high"))
-    return [*SHARE_COLUMNS, *(f"share_{name}" for name in classes), *ends]
-
-
-def share_row(result: Composition | Failure) -> Row:
-    """Only the columns of the classes that the result has figures for."""
-    row = row_of(result, SHARE_COLUMNS)
-    if isinstance(result, Composition):
-        row |= {f"share_{name}": share for name, share in result.shares.items()}
-        for name, (low, high) in result.intervals.items():
-            row |= {f"low_{name}": low, f"high_{name}": high}
-    return row
+        columns = *SHARE_COLUMNS, *class_columns(Composition, self._classes_in("shares"))
+        return [row_of(result, columns) for result in self]
 
 
 @dataclass(frozen=True, slots=True, repr=False)

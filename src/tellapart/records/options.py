@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Annotated, Any, ParamSpec, TypedDict, TypeVar, cast, get_args
 
+from tellapart.places import PathLike
 from tellapart.records.preparation import Crop, Preparation, parse_bands
 
 P = ParamSpec("P")
@@ -41,6 +42,10 @@ class DataOptions(TypedDict, total=False):
     ]
     encoding: Annotated[str | None, Option("NAME", "of a table or a zip's names, such as cp1252 or cp932")]
     checksum: Annotated[str | None, Option("SHA256", "what an archive given by its URL must hash to")]
+    masks: Annotated[
+        PathLike | None, Option("FOLDER", "pictures that give each pixel's class, named as the photos")
+    ]
+    legend: Annotated[PathLike | None, Option("TABLE", "the class of each value or colour in the masks")]
 
 
 class CropOptions(TypedDict, total=False):

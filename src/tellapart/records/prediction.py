@@ -4,7 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self
 
-from tellapart.records.values import ByClass, PerPhoto, Row, Shown, columns_of, in_words, row_of
+from tellapart.records.values import (
+    ByClass,
+    PerPhoto,
+    Row,
+    Shown,
+    class_columns,
+    columns_of,
+    in_words,
+    row_of,
+)
 
 Verdict = Literal["sure", "unsure", "unfamiliar"]
 
@@ -70,8 +79,8 @@ class Failure(Shown):
     error: str
 
 
-def answer_columns(kind: type = Prediction) -> tuple[str, ...]:
-    return *columns_of(kind), "error"
+def answer_columns(kind: type = Prediction, classes: Sequence[str] = ()) -> tuple[str, ...]:
+    return *columns_of(kind), "error", *class_columns(kind, classes)
 
 
 class Predictions(PerPhoto[Prediction | Failure]):
@@ -79,7 +88,11 @@ class Predictions(PerPhoto[Prediction | Failure]):
         """The columns of `predict --csv`, and then `p_NAME` with the probability of each class."""
         # Not probability_NAME: in the CSV file, probability_2 is the runner-up's, and a class may be "2".
         columns = {name: f"p_{name}" for name in self._classes_in("probabilities")}
-        rows = [row_of(answer, answer_columns(self._kind or Prediction)) for answer in self]
+        own = answer_columns(self._kind or Prediction, self._classes_in("shares"))
+        rows = [row_of(answer, own) for answer in self]
+        columns = (
+            columns if "probabilities" in {each.name for each in fields(self._kind or Prediction)} else {}
+        )
         for row, answer in zip(rows, self, strict=True):
             probabilities = getattr(answer, "probabilities", {})
             row.update({column: probabilities.get(name) for name, column in columns.items()})
@@ -112,8 +125,9 @@ class Specimen(Shown):
         return {"group": self.group, **said, "paths": self.paths, "unread": self.unread}
 
 
-def specimen_columns(kind: type) -> tuple[str, ...]:
-    return "group", *(column for column in columns_of(kind) if column != "path"), "paths", "error"
+def specimen_columns(kind: type, classes: Sequence[str] = ()) -> tuple[str, ...]:
+    said = (column for column in columns_of(kind) if column != "path")
+    return "group", *said, "paths", "error", *class_columns(kind, classes)
 
 
 def specimen_row(result: Specimen | Failure, columns: Sequence[str]) -> Row:
@@ -126,12 +140,14 @@ class Specimens(PerPhoto[Specimen | Failure]):
     """A Specimen for each group, and a Failure for each photo that cannot be read."""
 
     def rows(self) -> list[Row]:
-        return [specimen_row(result, specimen_columns(self._kind or Prediction)) for result in self]
+        columns = specimen_columns(self._kind or Prediction, self._classes_in("shares"))
+        return [specimen_row(result, columns) for result in self]
 
 
 class Explanations(PerPhoto[Explanation | Failure]):
     def rows(self) -> list[Row]:
-        return [row_of(answer, answer_columns(self._kind or Explanation)) for answer in self]
+        columns = answer_columns(self._kind or Explanation, self._classes_in("shares"))
+        return [row_of(answer, columns) for answer in self]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """How a result shows itself: briefly at a prompt, and as HTML in a notebook."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import field, fields, is_dataclass
 from functools import cache
 from itertools import islice
 from typing import Any, ClassVar, NoReturn, Self, SupportsIndex, TypeVar, get_origin, get_type_hints, overload
@@ -68,15 +68,41 @@ Row = dict[str, str | int | float | bool | None]
 T = TypeVar("T")
 
 
+def by_class(*prefixes: str) -> Any:
+    """For a field that maps classes to figures. Tables give each figure a column, such as `share_sand`."""
+    return field(metadata={"prefixes": prefixes})
+
+
+def class_columns(kind: Any, classes: Iterable[str]) -> list[str]:
+    """They come after all other columns."""
+    prefixes = [each.metadata.get("prefixes", ()) for each in fields(kind)]
+    return [f"{prefix}_{name}" for own in prefixes for name in classes for prefix in own]
+
+
 def columns_of(kind: Any) -> tuple[str, ...]:
-    """A record's fields as a table has them: an interval is two columns, and a mapping none."""
-    return _columns_of(kind if isinstance(kind, type) else type(kind))
+    """A record's fields as a table has them: an interval is two columns, and a mapping none.
+
+    Only a record itself, and not its type, knows its `class_columns`.
+    """
+    if isinstance(kind, type):
+        return _columns_of(kind)
+    return *_columns_of(type(kind)), *_class_cells(kind)
+
+
+def _class_cells(record: Any) -> Row:
+    return {
+        f"{prefix}_{name}": figure
+        for each in fields(record)
+        if (prefixes := each.metadata.get("prefixes"))
+        for name, figures in getattr(record, each.name).items()
+        for prefix, figure in zip(prefixes, figures if len(prefixes) > 1 else [figures], strict=True)
+    }
 
 
 @cache
 def _columns_of(kind: Any) -> tuple[str, ...]:
     hints, columns = get_type_hints(kind), list[str]()
-    for name in (field.name for field in fields(kind)):
+    for name in (each.name for each in fields(kind) if each.repr):
         if hints[name] == tuple[float, float] and name.endswith("interval"):
             columns += _ends(name)
         elif get_origin(hints[name]) is not Mapping:
@@ -90,7 +116,7 @@ def _ends(interval: str) -> list[str]:
 
 def row_of(record: Any, columns: Iterable[str]) -> Row:
     """A column that the record lacks is empty, so that a Failure fits among answers."""
-    cells = {field.name: getattr(record, field.name) for field in fields(record)}
+    cells = {each.name: getattr(record, each.name) for each in fields(record)} | _class_cells(record)
     for name, value in list(cells.items()):
         if isinstance(value, tuple) and name.endswith("interval"):
             cells.update(zip(_ends(name), value, strict=True))

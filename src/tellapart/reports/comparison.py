@@ -7,6 +7,7 @@ from tellapart.records.comparison import Comparison
 from tellapart.records.results import Training
 from tellapart.reports.text import file_lines, text_table
 from tellapart.tasks.multilabel import Multilabel
+from tellapart.tasks.segmentation import Segmentation
 from tellapart.wording import amount, listed, measured, percent
 
 MOST_CLASSES = 20
@@ -41,6 +42,9 @@ def _figures(result: Comparison) -> str:
         measure = "the share with every label right" if result.task == Multilabel.name else "accuracy"
         return f"{measure} went from {percent(accuracy.old, 1)} to {percent(accuracy.new, 1)}"
     assert result.error
+    if result.task == Segmentation.name:
+        wrong = percent(result.error.old, 1), percent(result.error.new, 1)
+        return "the area given to the wrong class went from {} to {}".format(*wrong)
     old, new = (measured(each, result.unit) for each in (result.error.old, result.error.new))
     return f"the mean absolute error went from {old} to {new}"
 
@@ -72,7 +76,7 @@ def retraining_line(result: Training) -> str:
         return (
             "This run cannot tell whether it beats the model that it replaces. To find out, on photos that "
             f"neither learned from: tellapart compare {result.previous} {result.model} DATA"
-        )
+        ) + " --masks FOLDER" * (result.card.task == Segmentation.name)
     outcome = {"new": "Better than", "old": "Worse than", None: "Within luck of"}[found.better]
     lacks = f"; that one lacks {listed(found.lacks.old, 3)}" if found.lacks.old else ""
     photos = f"{_photos(found)} new to that one"

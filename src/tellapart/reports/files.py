@@ -18,11 +18,10 @@ from PIL.PngImagePlugin import PngInfo
 from tellapart.errors import OptionError
 from tellapart.outputs import Output, make_folder, require_different
 from tellapart.places import PathLike
-from tellapart.records.composition import SHARE_COLUMNS, Composition, share_columns, share_row
 from tellapart.records.options import OTHER_FORMATS
 from tellapart.records.prediction import Failure, Prediction, specimen_row
 from tellapart.records.results import ScoredPhoto
-from tellapart.records.values import Row, columns_of, row_of
+from tellapart.records.values import Row, class_columns, columns_of, row_of
 
 # One entry per photo: `--csv` lists the first, and the second is of no use to a reader.
 BULKY = {"scored", "seen"}
@@ -53,27 +52,23 @@ def report_outputs(
 ) -> tuple[Output | None, Output | None]:
     """The page and the sheet, where wanted, checked against the disk, the verb's `inputs` and each other."""
     page = Output.checked(default if report is True else report, PAGE_MARK, inputs=inputs) if report else None
-    sheet = sheet_output(csv, columns_of(scored), inputs) if csv else None
+    sheet = sheet_output(csv, scored, columns_of(scored), inputs) if csv else None
     require_different(
         [model, *(each.path for each in (page, sheet) if each)], "The model, --report and --csv"
     )
     return page, sheet
 
 
-def sheet_output(path: PathLike, columns: Sequence[str], inputs: Iterable[object]) -> Output:
-    """A sheet to which the user has added a column is theirs now, so the mark is the whole header."""
-    header = rb"\A(\xef\xbb\xbf)?%b(,label_\d+,probability_\d+)*\r?\n" % ",".join(columns).encode()
-    return _csv_output(path, header, inputs)
+def sheet_output(path: PathLike, kind: type, columns: Sequence[str], inputs: Iterable[object]) -> Output:
+    """A sheet to which the user has added a column is theirs now, so the mark is the whole header.
 
-
-def shares_output(path: PathLike, inputs: Iterable[object], columns: Sequence[str] = SHARE_COLUMNS) -> Output:
-    of_class = rb',((share|low|high|sd)_[^,"\r\n]*|"(share|low|high|sd)_([^"]|"")*")'
-    return _csv_output(
-        path, rb"\A(\xef\xbb\xbf)?%b(%b)+\r?\n" % (",".join(columns).encode(), of_class), inputs
+    After the `columns` come runners-up, or the columns that the `kind` of record has for each class.
+    """
+    starts = "|".join(class_columns(kind, [""])).encode()
+    more = (
+        rb'((%b)[^,"\r\n]*|"(%b)([^"]|"")*")' % (starts, starts) if starts else rb"label_\d+,probability_\d+"
     )
-
-
-def _csv_output(path: PathLike, mark: bytes, inputs: Iterable[object]) -> Output:
+    mark = rb"\A(\xef\xbb\xbf)?%b(,%b)*\r?\n" % (",".join(columns).encode(), more)
     if (suffix := Path(path).suffix.lower()) in OTHER_FORMATS:
         raise OptionError(
             f"--csv writes CSV, and {path} would pass for a {suffix} file. "
@@ -96,7 +91,8 @@ def answer_lines(
 
 
 def scored_lines(photos: Sequence[object]) -> Iterator[str]:
-    yield _line(columns := columns_of(photos[0]))
+    columns = list(dict.fromkeys(column for photo in photos for column in columns_of(photo)))
+    yield from [_line(columns)] if photos else ()
     yield from (_line(_cells(photo, columns)) for photo in photos)
 
 
@@ -112,8 +108,8 @@ def in_full(cell: Any) -> Any:
     )
 
 
-def share_lines(results: Iterable[Composition | Failure], classes: Sequence[str]) -> Iterator[str]:
-    return row_lines(share_columns(classes), map(share_row, results))
+def record_lines(records: Iterable[object], columns: Sequence[str]) -> Iterator[str]:
+    return row_lines(columns, (row_of(record, columns) for record in records))
 
 
 def row_lines(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:

@@ -37,13 +37,10 @@ def layout_sentences(dataset: Samples) -> list[str]:
     ]
     if len(classes) > MOST_CLASSES:
         classes[MOST_CLASSES:] = [f"and {len(classes) - MOST_CLASSES:,} more"]
+    noun = "label" if dataset.labels and not dataset.legend else "class"
     return [
         f"{dataset.name}: {amount(len(dataset.photos), 'photo')} ({parts}).",
-        *(
-            [f"{amount(len(dataset.names), 'label' if dataset.labels else 'class')}: {', '.join(classes)}."]
-            if classes
-            else []
-        ),
+        *([f"{amount(len(dataset.names), noun)}: {', '.join(classes)}."] if classes else []),
         *dataset.notes,
     ]
 

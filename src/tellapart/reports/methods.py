@@ -65,6 +65,12 @@ def _network(card: Card[Any], pretrained: str) -> Iterator[str]:
         yield f"A convolutional network ({facts['Network']}) learned from random weights."
         yield f"Training ran for {facts['Training']}. Augmentation: {facts['Varied']}."
         yield from [f"The model is from {facts['Kept']}."] if "Kept" in facts else ()
+    elif card.composing and card.composing.scale:
+        yield (
+            f"Photos were cut into overlapping {card.composing.scale}, which a frozen pretrained network "
+            f"encoded at {card.framing}: {pretrained}. A small neural network learned each pixel's class "
+            "from masks, given the nearest patch tokens and local filters. A share is the mean of that map."
+        )
     elif card.kind != "imported":
         framing = card.framing or Framing(card.recipe.size, card.recipe.size)
         yield f"Photos were resized to {framing}, and encoded by a pretrained network: {pretrained}."
@@ -93,15 +99,15 @@ def _network(card: Card[Any], pretrained: str) -> Iterator[str]:
         yield f"This setup was chosen among {len(card.steps)} by validation."
     if catch := card.trust.catch:
         yield f'The threshold for "{catch.label}" was set on held-out photos to find {percent(catch.share)}.'
-    if card.composing:
-        yield (
-            "Area shares came from a per-patch map that learned from mosaics of the training photos; on "
-            f"held-out mosaics it gave {percent(card.composing.error, 1)} of the area to the wrong class."
-        )
 
 
 def _scoring(result: Evaluation[Any]) -> Iterator[str]:
-    score = result.score
+    score, composing = result.score, result.card.composing
+    if composing and composing.trials:
+        yield (
+            "Area shares came from a per-patch map that learned from mosaics of the training photos; on "
+            f"held-out mosaics it gave {percent(composing.error or 0, 1)} of the area to the wrong class."
+        )
     yield views_of(score).headline(score, result.card.synthetic)
     if isinstance(score, Score):
         low, high = (percent(end, 1) for end in score.balanced_interval)
@@ -110,6 +116,8 @@ def _scoring(result: Evaluation[Any]) -> Iterator[str]:
             f"(95% interval {low} to {high}), and always naming the largest class "
             f"gives an accuracy of {percent(score.baseline.accuracy, 1)}."
         )
+    if score is None:
+        return
     if score.groups < score.n:
         yield "Copies and photos of one specimen counted as one group in the intervals."
     yield from caveats(result)

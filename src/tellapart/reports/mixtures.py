@@ -36,7 +36,8 @@ MANY_CLASSES, TRACE = 6, 0.005
 def composition_line(result: Composition | Failure) -> str:
     if isinstance(result, Failure):
         return plain_line(result)
-    wrote = f" Wrote {result.picture}" if result.picture else ""
+    files = [file for file in (result.picture, result.mask) if file]
+    wrote = f" Wrote {' and '.join(files)}" if files else ""
     return f"{result.path}: {shares_in_words(result)}{wrote}"
 
 
@@ -101,13 +102,15 @@ def mixture_facts(card: Card) -> dict[str, str]:
     facts = {}
     if card.tile:
         facts["Tiles"] = f"{card.tile} x {card.tile} pixels; a larger photo is cut into such tiles"
-    if card.composing:
+    if card.composing and card.composing.scale:
+        facts["Map"] = f"from masks, in {card.composing.scale}"
+    elif card.composing:
         facts["Mixtures"] = _mosaic_error(card.composing)
     return facts
 
 
 def mixture_lines(card: Card) -> Iterator[str]:
-    if composing := card.composing:
+    if (composing := card.composing) and composing.trials:
         yield f"Mixtures: {_mosaic_error(composing)}."
         yield from text_table([TRIAL_HEADINGS, *_trial_rows(composing)])
         yield from filter(None, [_caution(composing)])
@@ -142,12 +145,11 @@ def _trial_rows(composing: Composing) -> list[tuple[str, ...]]:
 
 def _mosaic_error(composing: Composing) -> str:
     mosaics = amount(sum(trial.mosaics for trial in composing.trials), "mosaic")
-    return (
-        f"{percent(composing.error, 1)} of the area goes to the wrong class, on {mosaics} of held-out photos"
-    )
+    wrong = percent(composing.error or 0, 1)
+    return f"{wrong} of the area goes to the wrong class, on {mosaics} of held-out photos"
 
 
 def _caution(composing: Composing) -> str | None:
-    if composing.error < ROUGH_FROM:
+    if (composing.error or 0) < ROUGH_FROM:
         return None
     return "Its shares are rough. They are best where each training photo shows its class from edge to edge."

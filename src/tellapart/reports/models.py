@@ -142,6 +142,8 @@ def what_is_seen(card: Card | None) -> tuple[str, str]:
         part = "only the middle of each photo, at" if feeding.centre_crop else "the whole photo, stretched to"
         grey = ", in grey" if feeding.channels == "grey" else ""
         return "Some of the photos", f"The network gets {part} {card.framing}{grey}."
+    if card and card.composing and card.composing.scale:
+        return "Some of the photos", f"The network sees each in {card.composing.scale}."
     crop, framing = (card.preparation.crop, card.framing) if card else (None, None)
     kept = f"Each photo is cropped ({crop}) and" if crop else "The whole photo is"
     shape = f"{framing} (shown square)" if framing and framing.height != framing.width else "a square"

@@ -8,8 +8,7 @@ import numpy as np
 from PIL import Image
 
 from tellapart.errors import PhotoError
-from tellapart.model.shares import composition_of, measure_map
-from tellapart.progress import quiet
+from tellapart.model.shares import composition_of
 from tellapart.records.preparation import Preparation
 from tellapart.reports.markup import PICTURE_SIDE, Content, data_url, name, note, picture, tag, within
 from tellapart.reports.pictures import overlay
@@ -21,7 +20,7 @@ SHARES = {2: (0.6, 0.4), 3: (0.5, 0.3, 0.2)}
 
 def mosaic_figure(thumbnails: Thumbnails) -> Iterator[Content]:
     """Each class is a slice of a pie, cut from a test photo if it has one."""
-    if not (model := copy(thumbnails.model)) or not (composing := model.card.composing):
+    if not (model := copy(thumbnails.model)) or not model.card.composing:
         return
     held_out_last = sorted(thumbnails.photos, key=lambda photo: photo.split == "test")
     chosen = list({photo.label: photo for photo in held_out_last}.values())[: max(SHARES)]
@@ -34,11 +33,10 @@ def mosaic_figure(thumbnails: Thumbnails) -> Iterator[Content]:
     # The pieces have been cropped, and brought to 8 bits, already.
     model.card = replace(model.card, preparation=Preparation(model.card.preparation.side))
     try:
-        measured = measure_map(model, composing, mosaic, 1, quiet)
+        measured = model.mapper.measure(mosaic)
     except PhotoError:
         return
-    result = composition_of(measured, model.classes, None, 0, plain=False)
-    drawn = overlay(measured.backdrop, measured.labels, model.classes, result)
+    drawn = overlay(measured, model.classes, composition_of(measured, model.card))
     sides = (mosaic, "A mosaic of several classes"), (drawn, "The same mosaic, coloured by the model's map")
     pair = (picture(data_url(within(image, PICTURE_SIDE)), description) for image, description in sides)
     shares = (

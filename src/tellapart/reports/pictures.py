@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from tellapart.model.windows import BACKDROP_SIDE, Measurement
 from tellapart.records.composition import Composition
 from tellapart.reports.mixtures import assumption, share_in_words
 from tellapart.tasks.shares.intervals import UNFAMILIAR
@@ -63,14 +64,18 @@ def _palette() -> bytes:
     return np.stack(channels, axis=1).round().astype(np.uint8).tobytes()
 
 
-def overlay(
-    photo: Image.Image, labels: NDArray[np.int32], classes: Sequence[str], result: Composition
-) -> Image.Image:
-    """`labels` is a grid of indexes into `classes`. The photo is grey, so that all colour is the map's."""
+def painted(photo: Image.Image, paint: Image.Image) -> Image.Image:
+    """The photo is grey, so that all colour is the paint's."""
+    grey = photo.convert("L").resize(paint.size, Image.Resampling.BICUBIC)
+    return Image.blend(grey.convert("RGB"), paint, COLOUR_SHARE)
+
+
+def overlay(measured: Measurement, classes: Sequence[str], result: Composition) -> Image.Image:
+    """The photo under its map, with a legend."""
+    photo, labels = measured.backdrop, measured.sketch(BACKDROP_SIDE)
     scale = max(1, SMALLEST_MAP / max(photo.size))
     size = round(photo.width * scale), round(photo.height * scale)
     colours = _colours(classes, result)
-    grey = photo.convert("L").resize(size, Image.Resampling.BICUBIC).convert("RGB")
 
     paint, stripes = Image.new("RGB", size, OTHERS), _stripes(size)
     layers = {classes.index(name): colour for name, colour in colours.items()} | {UNFAMILIAR: stripes}
@@ -82,7 +87,7 @@ def overlay(
     strongest = np.argmax([np.asarray(mask) for mask in enlarged], axis=0)
     for index, label in enumerate(present, start=1):
         paint.paste(layers[label], mask=Image.fromarray(strongest == index))
-    return _with_legend(Image.blend(grey, paint, COLOUR_SHARE), colours, result, UNFAMILIAR in present)
+    return _with_legend(painted(photo, paint), colours, result, UNFAMILIAR in present)
 
 
 def _colours(classes: Sequence[str], result: Composition) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Any
 from tellapart.records.card import Card
 from tellapart.records.results import Audit, Evaluation
 from tellapart.records.score import Score
-from tellapart.reports import label_page, label_sets, numbers
+from tellapart.reports import label_page, label_sets, masks, numbers
 from tellapart.reports.findings import KINDS, by_kind
 from tellapart.reports.models import model_advice
 from tellapart.reports.specimens import by_specimen_sentence
@@ -15,6 +15,7 @@ from tellapart.reports.views import Views
 from tellapart.tasks.multilabel import LabelsScore
 from tellapart.tasks.registry import TASKS
 from tellapart.tasks.regression import NumberScore
+from tellapart.tasks.segmentation import SharesScore
 from tellapart.wording import amount, series
 
 NEXT_STEP = "Next step: "
@@ -25,6 +26,8 @@ VIEWS: dict[type, Views] = {
     Score: label_page.VIEWS,
     NumberScore: numbers.VIEWS,
     LabelsScore: label_sets.VIEWS,
+    SharesScore: masks.VIEWS,
+    type(None): masks.WITHOUT_SCORE,
 }
 """By the type of the score. A task without a line here gets the plain ones."""
 

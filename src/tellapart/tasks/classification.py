@@ -55,6 +55,7 @@ class Classification:
     classes: tuple[str, ...]
 
     name: ClassVar[str] = "label"
+    gives: ClassVar[str] = "one class"
     is_exclusive: ClassVar[bool] = True
     needs_layout: ClassVar[bool] = False
     tensors: ClassVar[tuple[str, ...]] = (PROBABILITIES,)

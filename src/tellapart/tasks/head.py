@@ -10,27 +10,40 @@ from tellapart.encoders.backbone import Backbone
 from tellapart.encoders.graph import Graph, ints
 from tellapart.encoders.layout import LAYOUT, layout_votes
 from tellapart.encoders.runtime import EVIDENCE, LOGITS, STRANGENESS
-from tellapart.records.card import Trust
+from tellapart.records.card import Trust, Vectors
 from tellapart.tasks.cross_validation import CrossValidation
 from tellapart.tasks.familiarity import Familiarity, fit_familiarity
 from tellapart.tasks.task import Answers, Calibration, Linear, Task
 
 
 @dataclass(frozen=True)
-class Head:
+class Fitted:
+    """The `answers` are for the `held_out` photos, from a fit that did not learn from them."""
+
+    trust: Trust
+    held_out: Part
+    answers: Answers
+
+    @property
+    def vectors(self) -> Vectors:
+        return ()
+
+
+@dataclass(frozen=True)
+class Head(Fitted):
     """Without a `linear` layer, the network's own logits are calibrated.
 
-    `answers` are for the `held_out` photos, from a head that did not learn from them.
     `sample` has the features of some photos that it learned from.
     """
 
     linear: Linear | None
     calibration: Calibration
     familiarity: Familiarity
-    trust: Trust
-    held_out: Part
-    answers: Answers
     sample: Features | None = None
+
+    @property
+    def vectors(self) -> Vectors:
+        return self.familiarity.vectors
 
 
 def cross_validated_head(validation: CrossValidation, level: float) -> Head:
@@ -41,7 +54,7 @@ def cross_validated_head(validation: CrossValidation, level: float) -> Head:
     )
     answers = Answers(values, strangeness, is_sure)
     sample = validation.features[:: len(part) // 500 + 1]
-    return Head(validation.linear(), validation.calibration, familiarity, trust, part, answers, sample)
+    return Head(trust, part, answers, validation.linear(), validation.calibration, familiarity, sample)
 
 
 def validated_head(
@@ -52,7 +65,7 @@ def validated_head(
     values = calibration.apply(outputs)
     trust = task.trust(outputs, calibration, held_out, level)
     answers = Answers(values, np.zeros(len(values)), task.is_sure(values, trust))
-    return Head(linear, calibration, familiarity, trust, held_out, answers)
+    return Head(trust, held_out, answers, linear, calibration, familiarity)
 
 
 def with_answers(

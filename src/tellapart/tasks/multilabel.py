@@ -157,6 +157,7 @@ class Multilabel:
     classes: tuple[str, ...]
 
     name: ClassVar[str] = "several"
+    gives: ClassVar[str] = "several labels"
     is_exclusive: ClassVar[bool] = False
     needs_layout: ClassVar[bool] = False
     tensors: ClassVar[tuple[str, ...]] = (PROBABILITIES, LEADS)

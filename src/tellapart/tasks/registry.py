@@ -6,6 +6,7 @@ from tellapart.errors import OptionError
 from tellapart.tasks.classification import Classification
 from tellapart.tasks.multilabel import Multilabel
 from tellapart.tasks.regression import Regression
+from tellapart.tasks.segmentation import Segmentation
 from tellapart.tasks.task import Task
 from tellapart.wording import flag, series
 
@@ -13,6 +14,7 @@ TASKS: dict[str, type[Task]] = {
     Classification.name: Classification,
     Multilabel.name: Multilabel,
     Regression.name: Regression,
+    Segmentation.name: Segmentation,
 }
 
 

@@ -118,6 +118,7 @@ class Regression:
     known: tuple[float, ...] = field(default=(), repr=False)
 
     name: ClassVar[str] = "number"
+    gives: ClassVar[str] = "a number"
     is_exclusive: ClassVar[bool] = False
     needs_layout: ClassVar[bool] = True
     tensors: ClassVar[tuple[str, ...]] = (VALUE, INTERVAL)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -54,14 +54,18 @@ class Answers:
     caught: Flags | None = None
 
     def __getitem__(self, rows: Rows | Flags) -> Self:
-        columns = (getattr(self, field.name) for field in fields(self))
-        return type(self)(*(cast(Any, None if column is None else column[rows]) for column in columns))
+        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
 
     @classmethod
     def joined(cls, answers: Sequence[Self]) -> Self:
         """One model's answers, in one."""
-        columns = ([getattr(each, field.name) for each in answers] for field in fields(cls))
-        return cls(*(cast(Any, None if each[0] is None else np.concatenate(each)) for each in columns))
+        names = answers[0]._columns()
+        return cls(**{name: np.concatenate([getattr(each, name) for each in answers]) for name in names})
+
+    def _columns(self) -> dict[str, Any]:
+        return {
+            each.name: column for each in fields(self) if (column := getattr(self, each.name)) is not None
+        }
 
     def catching(self, column: int, threshold: Floats | float) -> Self:
         """Names one class from this probability on. An answer that passes over a likelier class is unsure."""
@@ -119,6 +123,7 @@ class Task(Protocol):
     """
 
     name: ClassVar[str]
+    gives: ClassVar[str]
     is_exclusive: ClassVar[bool]
     needs_layout: ClassVar[bool]
     tensors: ClassVar[tuple[str, ...]]

@@ -1,6 +1,5 @@
 """Sets two models side by side, on photos that neither learned from."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -18,7 +17,7 @@ from tellapart.errors import DataError, ModelError
 from tellapart.model.model import Model, load
 from tellapart.records.comparison import Both, Change, Comparison
 from tellapart.records.skipped import Skipped
-from tellapart.tasks.task import Answers
+from tellapart.tasks.task import Answers, Task
 from tellapart.training.evaluation import Unseen, answer_unseen
 from tellapart.training.trained import Trained
 from tellapart.wording import listed
@@ -34,11 +33,12 @@ class Side:
     """One model's `answers` for the `test` photos, whose labels are in its own terms."""
 
     model: Model
+    task: Task
     test: Part
     answers: Answers
 
     def __getitem__(self, rows: Rows) -> Self:
-        return type(self)(self.model, self.test[rows], self.answers[rows])
+        return type(self)(self.model, self.task, self.test[rows], self.answers[rows])
 
     def lacks(self, labels: set[str], data: Samples) -> tuple[str, ...]:
         known = class_names(data, self.model.card)[0]
@@ -58,7 +58,7 @@ def compare_models(old: Model, new: Model, data: Samples, run: Run) -> tuple[Com
             f"{new.name}. Give photos that neither has seen."
         )
     before, after = (
-        Side(model, each.test, each.answers)[np.array([place[path] for path in shared])]
+        Side(model, each.task, each.test, each.answers)[np.array([place[path] for path in shared])]
         for model, each, place in zip((old, new), unseen, places, strict=True)
     )
     labels, test = {photo.path: photo.label for photo in data.photos}, after.test
@@ -80,6 +80,8 @@ def compare_with_replaced(path: str, trained: Trained, model: Model, answers: An
     The `answers` are those that gave the new model its score.
     """
     test, samples = trained.split.test, trained.split.samples
+    if samples.legend:
+        return None
     try:
         old = load(path)
     except ModelError:
@@ -94,7 +96,7 @@ def compare_with_replaced(path: str, trained: Trained, model: Model, answers: An
     is_seen = recognised([samples.hashes[row] for row in some], samples.appearance[some], old.card.seen)
     if not len(rows := rows[~np.isin(test.groups.known[rows], test.groups.known[rows[is_seen]])]):
         return None
-    after, names = Side(model, test, answers)[rows], class_names(samples, old.card)[0]
+    after, names = Side(model, model.task, test, answers)[rows], class_names(samples, old.card)[0]
     own = after.test
     if old.task.is_exclusive:
         if not names:
@@ -103,7 +105,7 @@ def compare_with_replaced(path: str, trained: Trained, model: Model, answers: An
         own = replace(own, targets=np.array(targets))
     elif old.classes != model.classes:
         return None
-    before = Side(old, own, old.answer_encoded(trained.encoded, own.rows))
+    before = Side(old, old.task, own, old.answer_encoded(trained.encoded, own.rows))
     return _compared(before, after, samples, test.groups[rows])
 
 
@@ -126,7 +128,7 @@ def _without_others(data: Samples, known: set[str]) -> Samples:
 
 def _answer_all_classes(model: Model, data: Samples, run: Run) -> Unseen:
     """Photos of a class that it lacks pass for its first, so that they are answered too."""
-    if model.task.is_exclusive:
+    if data.classes:
         names = class_names(data, model.card)[0]
         photos = (replace(photo, label=names.get(photo.label, model.classes[0])) for photo in data.photos)
         data = replace(data.only(photos), classes=model.classes)
@@ -142,17 +144,19 @@ def _once(*lists: tuple[Skipped, ...]) -> tuple[Skipped, ...]:
 
 def _compared(before: Side, after: Side, data: Samples, groups: Groups) -> Comparison:
     """Both sides have the same photos, in one order. `data` has their true labels."""
-    truths = _truths(after, {photo.path: photo.label for photo in data.photos})
+
     sides = before, after
     names = {photo.path: set(data.names_of(photo)) for photo in data.photos}
     shown = [names[photo.path] for photo in after.test.photos]
     lacks = [side.lacks(set().union(*shown), data) for side in sides]
     merits = [
-        side.model.task.accuracies(side.answers.ranking, side.test.targets)
+        side.task.accuracies(side.answers.ranking, side.test.targets)
         * [own.isdisjoint(lacked) for own in shown]
         for side, lacked in zip(sides, lacks, strict=True)
     ]
-    gains, said = merits[1] - merits[0], [side.model.task.scored(side.answers, side.test) for side in sides]
+    gains, said = merits[1] - merits[0], [side.task.scored(side.answers, side.test) for side in sides]
+    labels = {photo.path: photo.label for photo in data.photos}
+    truths = [labels[each.path] if data.classes else getattr(each, "truth", each.true) for each in said[1]]
     # A number always moves a little. It counts as changed if it moves by more than the usual error.
     changed = np.flatnonzero(np.abs(gains) > max(1e-6, min(0.5, 1 - float(np.mean(merits)))))
     changes = [
@@ -165,12 +169,12 @@ def _compared(before: Side, after: Side, data: Samples, groups: Groups) -> Compa
         )
         for row in changed
     ]
-    chance, has_classes = _chance_of(gains, groups), bool(after.model.classes)
+    chance, has_classes = _chance_of(gains, groups), bool(after.model.classes) and not data.legend
     ahead: Literal["old", "new"] = "new" if gains.sum() > 0 else "old"
-    errors = (side.model.task.score(side.answers, side.test, "test").error for side in sides)
+    errors = (side.task.score(side.answers, side.test, "test").error for side in sides)
     return Comparison(
         models=Both(before.model.name, after.model.name),
-        task=after.model.card.task,
+        task=after.task.name,
         n=len(gains),
         groups=groups.count(),
         accuracy=Both(*(float(each.mean()) for each in merits)) if has_classes else None,
@@ -183,10 +187,6 @@ def _compared(before: Side, after: Side, data: Samples, groups: Groups) -> Compa
         lacks=Both(*lacks),
         changes=tuple(sorted(changes, key=lambda change: change.path)),
     )
-
-
-def _truths(side: Side, labels: Mapping[str, str]) -> list[str | float]:
-    return [labels[photo.path] if side.model.classes else float(photo.label) for photo in side.test.photos]
 
 
 def _chance_of(gains: Floats, groups: Groups) -> float:

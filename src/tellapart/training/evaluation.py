@@ -1,24 +1,33 @@
 """Scores a model that was trained earlier, on the photos that it has not seen."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from tellapart.data.copies.recognition import recognised
 from tellapart.data.extracted import changed
 from tellapart.data.layouts.arrays import encoded
+from tellapart.data.masks import mask_of, with_fitted_masks
 from tellapart.data.samples import Photo, Samples, SplitName
 from tellapart.data.split import Part
 from tellapart.encoders.backbone import Run, extract_on_device
 from tellapart.encoders.executors.jobs import Job
 from tellapart.encoders.extraction import extract
-from tellapart.errors import DataError, PhotoError
+from tellapart.errors import DataError, OptionError, PhotoError
 from tellapart.model.model import Model
+from tellapart.model.shares import measure, require_scale
+from tellapart.model.windows import Measurement
+from tellapart.parallel import in_parallel
 from tellapart.progress import counted
+from tellapart.records.card import Card
+from tellapart.records.preparation import Crop
 from tellapart.records.score import ScoredOn
 from tellapart.records.skipped import Skipped
-from tellapart.tasks.task import Answers
+from tellapart.tasks.segmentation import Checked, Segmentation
+from tellapart.tasks.task import Answers, Task
 from tellapart.wording import amount
 
 
@@ -26,6 +35,7 @@ from tellapart.wording import amount
 class Unseen:
     """A model's answers for the `test` photos. With `by_tiles`, each is pooled from the photo's tiles."""
 
+    task: Task
     test: Part
     answers: Answers
     on: ScoredOn
@@ -34,9 +44,23 @@ class Unseen:
     by_tiles: bool
 
 
-def answer_unseen(model: Model, given: Samples, scored: SplitName, run: Run) -> Unseen:
+def scoring_task(model: Model, has_masks: bool, span: float = 1) -> Task:
+    """Masks can check any model that measures shares."""
+    if not has_masks:
+        if span != 1:
+            raise OptionError(
+                "--span sets the scale for a check against masks. Add --masks, or leave it out."
+            )
+        return model.task
+    require_scale(model, span, None, None)
+    return Segmentation(model.classes)
+
+
+def answer_unseen(model: Model, given: Samples, scored: SplitName, run: Run, span: float = 1) -> Unseen:
     """`given` is in the model's terms, and its `scored` split is answered."""
-    card, side = model.card, model.card.tile
+    card, side, task = model.card, model.card.tile, scoring_task(model, bool(given.legend), span)
+    if given.legend:
+        given = with_fitted_masks(given, Crop() if side else card.preparation.crop)
     samples = as_learned = extract_on_device(given, model.runtime, card.preparation, run)
     by_tiles = side is not None and any(
         (facts.width, facts.height) != (side, side) for facts in samples.facts
@@ -50,7 +74,7 @@ def answer_unseen(model: Model, given: Samples, scored: SplitName, run: Run) -> 
         as_learned = extract(tiles, model.runtime, as_bytes, run.executor, run.on_progress)
         samples = replace(samples.of(as_learned.photos), skipped=as_learned.skipped)
 
-    whole = model.task.part(samples)
+    whole = task.part(samples)
     held = whole.given_as(scored)
     unread = "".join(
         f" {amount(len(reasons), 'photo')} cannot be used, such as {first.path}: {first.reason}"
@@ -75,15 +99,19 @@ def answer_unseen(model: Model, given: Samples, scored: SplitName, run: Run) -> 
         Skipped(photo.path, reason) for photo in (samples.photos[row] for row in np.sort(held.rows[seen]))
     )
     notes = (f"Not scored, as they {known}: {amount(len(left_out), 'photo')}.",) if left_out else ()
-    needs_pixels = by_tiles or model.reads_map
-    answers = (
-        answer_each(model, test, run) if needs_pixels else model.answer_encoded(samples.outputs, test.rows)
-    )
-    return Unseen(test, answers, "test" if scored == "test" else "validation", left_out, notes, by_tiles)
+    if by_tiles or model.reads_map:
+        answers = answer_each(model, task, test, run, span)
+    else:
+        answers = model.answer_encoded(samples.outputs, test.rows)
+    on: ScoredOn = "test" if scored == "test" else "validation"
+    return Unseen(task, test, answers, on, left_out, notes, by_tiles)
 
 
-def answer_each(model: Model, test: Part, run: Run) -> Answers:
-    """From the photos themselves, as `predict` does."""
+def answer_each(model: Model, task: Task, test: Part, run: Run, span: float = 1) -> Answers:
+    """From the photos themselves, as `predict` or `compose` does."""
+    if isinstance(task, Segmentation):
+        checked = check_each(task, model.card, partial(measure, model, span=span), test.photos)
+        return Checked.joined(list(counted(checked, "Scoring", len(test), run.on_progress)))
     each = []
     with run.executor.running(partial(model.answer, threads=1), model.signature) as runner:
         done = runner.map(Job(photo.path, photo.read) for photo in test.photos)
@@ -94,6 +122,22 @@ def answer_each(model: Model, test: Part, run: Run) -> Answers:
                 raise changed(job.path)
             each.append(answers)
     return Answers.joined(each)
+
+
+def check_each(
+    task: Segmentation, card: Card[Any], measuring: Callable[[bytes], Measurement], photos: Iterable[Photo]
+) -> Iterator[Checked]:
+    """Against their masks. Two at a time, so that one is decoded while the other is mapped."""
+
+    def check(photo: Photo) -> Checked:
+        try:
+            found = measuring(photo.read())
+        except PhotoError as error:
+            raise DataError(f"{photo.path} cannot be scored. {error}") from error
+        answer = task.answer(found.shares, found.doubts, found.unfamiliar, card)
+        return task.checked(answer, found.doubts, found.cells, mask_of(photo))
+
+    return in_parallel(check, photos, most=2)
 
 
 def _middle_tile(model: Model, photo: Photo) -> bytes:

@@ -15,10 +15,11 @@ from tellapart.data.split import Split, scoring_split, split
 from tellapart.encoders.backbone import Run
 from tellapart.model.format import with_card
 from tellapart.model.model import Model
+from tellapart.progress import OnProgress, quiet
 from tellapart.records.card import FORMAT, Card, Kind, Recipe
 from tellapart.records.results import CurvePoint
 from tellapart.records.skipped import Skipped
-from tellapart.tasks.head import Head
+from tellapart.tasks.head import Fitted
 from tellapart.tasks.task import Answers, Task
 from tellapart.training.evaluation import answer_each
 from tellapart.version import VERSION
@@ -34,22 +35,24 @@ class Trained:
     graph: bytes
     card: Card[Any]
     split: Split
-    head: Head
+    head: Fitted
     encoded: Mapping[str, NDArray[Any]]
     notes: tuple[str, ...] = ()
     curve: tuple[CurvePoint, ...] = ()
     augmented: tuple[tuple[Pixels, ...], ...] = field(default=(), repr=False)
     unreached: tuple[Skipped, ...] = ()
 
-    def scored(self, name: str) -> tuple[Model, Answers, Card[Any]]:
+    def scored(self, name: str, on_progress: OnProgress = quiet) -> tuple[Model, Answers, Card[Any]]:
         """The file as a user would load it, its answers for the test photos, and its card with the score."""
         model, test = Model(with_card(self.graph, self.card), name), self.split.test
         if self.split.on == "cross-validation":
             answers = self.head.answers[np.isin(self.head.held_out.rows, test.rows)]
         elif model.reads_map:
-            answers = answer_each(model, test, Run())
+            answers = answer_each(model, model.task, test, Run(on_progress=on_progress))
         else:
             answers = model.answer_encoded(self.encoded, test.rows)
+        if not len(test):
+            return model, answers, self.card
         score = replace(model.task.score(answers, test, self.split.on), unverified=self.split.unverified)
         return model, answers, replace(self.card, score=score)
 
@@ -68,7 +71,7 @@ def training_split(
     return replace(parts, notes=(*preparation_notes(samples.preparation), *parts.notes))
 
 
-def new_card(task: Task, kind: Kind, parts: Split, head: Head, recipe: Recipe, licence: str) -> Card[Any]:
+def new_card(task: Task, kind: Kind, parts: Split, head: Fitted, recipe: Recipe, licence: str) -> Card[Any]:
     """Still without a score, which comes from the file that carries this card."""
     samples = parts.samples
     return Card(
@@ -82,7 +85,7 @@ def new_card(task: Task, kind: Kind, parts: Split, head: Head, recipe: Recipe, l
         preparation=samples.preparation,
         licence=licence,
         trust=head.trust,
-        vectors=head.familiarity.vectors,
+        vectors=head.vectors,
         quantity=samples.quantity,
         unit=samples.unit,
         synthetic=samples.synthetic,

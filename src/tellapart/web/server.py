@@ -27,7 +27,8 @@ from tellapart.data.photos.limits import pixel_limit
 from tellapart.errors import OptionError, PhotoError, TellapartError
 from tellapart.machine import cpu_allowance
 from tellapart.model.model import Model, load
-from tellapart.model.shares import LARGEST_SPAN, SMALLEST_SPAN
+from tellapart.model.shares import LARGEST_SPAN
+from tellapart.model.windows import SMALLEST_SPAN
 from tellapart.places import PathLike
 from tellapart.progress import Note, Progress
 from tellapart.records.card import Card

@@ -19,9 +19,11 @@ from tellapart.data.layouts.labels import (
     refuse_measurements,
     settle_classes,
     settle_label_sets,
+    settle_masks,
     settle_numbers,
 )
 from tellapart.data.layouts.listing import File, Listing, is_junk, list_archive, list_folder, read_file
+from tellapart.data.layouts.masked import read_masked
 from tellapart.data.layouts.names import is_generic, name_key, split_filed_in, words_of
 from tellapart.data.layouts.pictures import MASK_REASON, Pictures, pictures_in, unread_format
 from tellapart.data.layouts.published import PUBLISHED, fetch_archive, fetch_published
@@ -46,6 +48,7 @@ from tellapart.data.samples import Photo, Samples
 from tellapart.data.transfer.archives import ARCHIVE_SUFFIX, is_archive, open_archive, parts_of
 from tellapart.data.transfer.urls import is_url
 from tellapart.errors import DataError, OptionError
+from tellapart.places import PathLike
 from tellapart.progress import Note, OnProgress, Progress, quiet
 from tellapart.records.skipped import Skipped
 from tellapart.wording import amount, listed
@@ -75,6 +78,8 @@ def open_dataset(
     label_column: str | None = None,
     encoding: str | None = None,
     checksum: str | None = None,
+    masks: PathLike | None = None,
+    legend: PathLike | None = None,
     numbers: bool = False,
     several: bool = False,
     quantity: str | None = None,
@@ -87,6 +92,7 @@ def open_dataset(
     `group` is a table's column, a table, a file-name pattern such as "{group}_*", or "none".
     With `numbers`, each label is a measurement, as text that `float` reads, at best of this `quantity`.
     With `several`, a photo has any number of labels.
+    With `masks`, those label the photos, in the values that the `legend` names.
     If it `may_be_pile`, photos that nothing labels are given too, without classes.
     """
     group = os.fspath(group or "")
@@ -103,17 +109,22 @@ def open_dataset(
         classes=frozenset(map(name_key, rename or {})),
         grouped=not group,
     )
+    if masks is not None and (isinstance(data, Frame) or image_column or label_column):
+        raise OptionError("--masks labels a folder of photos, with no table. Give the photos' folder.")
     if isinstance(data, Frame):
         options, name = data.chosen(options), PHOTOS
-    elif is_url(given := os.fspath(data)):
-        path, shown = fetch_archive(given, checksum, on_progress)
-        name = ARCHIVE_SUFFIX.sub("", shown) or "photos"
     else:
-        path, name = _locate(given, on_progress)
-        shown = str(path)
-        if checksum is not None:
-            verify_file(path, checksum)
+        path, shown, name = _fetched(os.fspath(data), checksum, on_progress)
     with ExitStack() as resources:
+        if masks is not None:
+            listing_of = partial(_listing, options=options, resources=resources, on_progress=on_progress)
+            draft, entries = read_masked(
+                listing_of(path, shown), os.fspath(masks), legend, options.encoding, listing_of, on_progress
+            )
+            _group(draft, [], group, options)
+            samples = settle_masks(name, draft, entries, rename or {})
+            yield replace(samples, tables=tuple(filter(None, [draft.source])))
+            return
         try:
             if isinstance(data, Frame):
                 draft, tables = read_frame(data, options)
@@ -139,6 +150,17 @@ def _unlabelled(name: str, pictures: Pictures) -> Samples:
     photos = [Photo(file.path, "", "train", None, file.read) for file in pictures.photos]
     draft = _accounted_for(Draft(photos, notes=["No photo has a label."]), pictures, [])
     return Samples(name, (), tuple(photos), tuple(draft.skipped), tuple(draft.notes))
+
+
+def _fetched(data: str, checksum: str | None, on_progress: OnProgress) -> tuple[Path, str, str]:
+    """Where the data is, how the user knows it, and the stem for output files."""
+    if is_url(data):
+        path, shown = fetch_archive(data, checksum, on_progress)
+        return path, shown, ARCHIVE_SUFFIX.sub("", shown) or "photos"
+    path, name = _locate(data, on_progress)
+    if checksum is not None:
+        verify_file(path, checksum)
+    return path, str(path), name
 
 
 def _locate(data: str, on_progress: OnProgress) -> tuple[Path, str]:
@@ -194,6 +216,16 @@ def _read(
     draft, tables = read_best(pictures, options, is_on_disk=path.is_dir())
     draft.notes[:0] = notes
     return _accounted_for(draft, pictures, tables), tables
+
+
+def _listing(
+    path: Path, shown: str, *, options: TableOptions, resources: ExitStack, on_progress: OnProgress
+) -> Listing:
+    if path.is_dir():
+        return list_folder(path, on_progress)
+    if not (is_archive(path) or shown != str(path)):
+        raise DataError(f"{path} is a single file. Photos and their masks come in folders or archives.")
+    return list_archive(shown, resources.enter_context(open_archive(path, on_progress, options.encoding)))
 
 
 def _refuse_column_options(shown: str, options: TableOptions) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tellapart.data.layouts.label_sets import split_cells
@@ -11,6 +11,7 @@ from tellapart.data.layouts.quantities import are_measurements, is_number, name_
 from tellapart.data.layouts.tables import LABEL_NAMES, column_key
 from tellapart.data.samples import BETWEEN_LABELS, NO_LABELS, Photo, Samples, SplitName, as_label
 from tellapart.errors import DataError, OptionError
+from tellapart.records.composition import LegendEntry
 from tellapart.records.results import Finding
 from tellapart.records.skipped import Skipped
 from tellapart.wording import amount, listed
@@ -119,6 +120,30 @@ def settle_label_sets(name: str, draft: Draft, rename: Mapping[str, str]) -> Sam
         draft.notes.append(f"Taken to show none of the labels: {amount(bare, 'photo')}.")
     labels = tuple(sorted(set(final.values()), key=natural_key))
     return replace(_samples(name, [], photos, draft), labels=labels)
+
+
+def settle_masks(
+    name: str, draft: Draft, legend: Sequence[LegendEntry], rename: Mapping[str, str]
+) -> Samples:
+    """A photo's labels are the classes that its mask shows."""
+    usage: Usage = Counter((entry.name, "train") for entry in legend if entry.name)
+    final = {
+        old: new.replace(BETWEEN_LABELS, ",")
+        for old, new in _final_names(draft, usage, rename).items()
+        if new not in UNLABELLED
+    }
+    photos = []
+    for photo in sorted(draft.photos, key=lambda photo: SPLITS.index(photo.split)):
+        assert photo.mask
+        if (mask := photo.mask.renamed(final)).classes:
+            photos.append(replace(photo, label=as_label(sorted(mask.classes, key=natural_key)), mask=mask))
+        else:
+            draft.skipped.append(Skipped(photo.path, f"Its mask {mask.path} labels nothing."))
+    shown = sorted({label for photo in photos for label in photo.labels}, key=natural_key)
+    if absent := sorted(set(final.values()).difference(shown), key=natural_key):
+        draft.notes.append(f"No mask shows {listed(absent)}.")
+    entries = tuple(replace(entry, name=final.get(entry.name, "")) for entry in legend)
+    return replace(_samples(name, [], photos, draft), labels=tuple(shown), legend=entries)
 
 
 def _final_names(draft: Draft, usage: Usage, rename: Mapping[str, str]) -> dict[str, str]:

@@ -82,6 +82,15 @@ def kept_box(stored: tuple[int, int], orientation: int, crop: Crop) -> Box:
     return box
 
 
+def window_of(
+    picture: Image.Image, box: Any, size: tuple[int, int], window: tuple[int, int]
+) -> NDArray[np.uint8]:
+    """The `box` at `size`, mirrored to fill the `window`, since enlarging would change its scale."""
+    left, top, right, bottom = np.minimum(box, 2 * picture.size).tolist()
+    pixels = np.asarray(picture.resize(size, Image.Resampling.BICUBIC, (left, top, right, bottom)))
+    return np.pad(pixels, ((0, window[1] - size[1]), (0, window[0] - size[0]), (0, 0)), "symmetric")
+
+
 MODE_BY_BANDS = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 BANDS = "bands"  # The mode of any number of bands, none of which is transparency.
 

@@ -28,6 +28,7 @@ from tellapart.records.preparation import Bands, bands_text
 from tellapart.wording import amount, series
 
 _PLAIN_MODES = {"1": "L", "P": "RGB", "PA": "RGBA"}
+_BLACK_AND_WHITE = np.array([[0], [255]], np.uint8)
 
 
 class Reader(ABC):
@@ -73,6 +74,15 @@ class Reader(ABC):
         plain = pixels.convert(_PLAIN_MODES[pixels.mode]) if pixels.mode in _PLAIN_MODES else pixels
         return Raster(np.atleast_3d(np.asarray(plain)), BANDS, 8)
 
+    def load_stored(self) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
+        """In place of `load`, for a mask: the file's own numbers, and any palette that they index."""
+        pixels = self._picture(1)
+        if isinstance(pixels, Raster):
+            values, palette = pixels.values, None
+        else:
+            values, palette = np.atleast_3d(np.asarray(pixels)), _palette_of(pixels)
+        return (values.astype(np.uint8), _BLACK_AND_WHITE) if values.dtype == bool else (values, palette)
+
     @abstractmethod
     def _picture(self, scale: int) -> Image.Image | Raster:
         """What the file is meant to show."""
@@ -86,6 +96,14 @@ class Reader(ABC):
 
     def taken(self) -> float | None:
         return None
+
+
+def _palette_of(image: Image.Image) -> NDArray[np.uint8] | None:
+    if image.mode != "P":
+        return None
+    every = image.crop((0, 0, 256, 1))
+    every.putdata(range(256))
+    return np.asarray(every.convert("RGBA"))[0]
 
 
 class BandReader(Reader):

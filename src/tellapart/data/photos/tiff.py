@@ -91,6 +91,9 @@ class TiffReader(BandReader):
         no_data = page.nodata if self.deep and "GDAL_NODATA" in page.tags else None
         return Raster(values, BANDS, self.bits, zero_is_white, no_data)
 
+    def load_stored(self) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
+        return (_samples(self._page), _palette(self._page)) if self._stored == "P" else super().load_stored()
+
     def _is_transparency(self, band: NDArray[Any], top: float) -> bool:
         return self._page.software == SOFTWARE or super()._is_transparency(band, top)
 

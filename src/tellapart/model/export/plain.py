@@ -108,7 +108,8 @@ def _rewritten(source: GraphProto, samples: Mapping[str, NDArray[Any]], original
         operands = [renamed[name] if name in renamed else _values(constants[name]) for name in node.input]
         for name, result in zip(node.output, _plainly(graph, node, operands, samples), strict=False):
             renamed[name] = _output(graph, outputs[name], result) if name in outputs else result
-    graph.output(VERDICT, _verdict(graph, original), np.int32, [])
+    if original.task.tensors:  # One window has no verdict.
+        graph.output(VERDICT, _verdict(graph, original), np.int32, [])
     return graph
 
 
@@ -211,7 +212,8 @@ def _labels(classes: Sequence[str]) -> bytes:
 
 def unmeasured(card: Card) -> Card:
     """Without the figures that were measured on the original."""
-    return replace(card, score=None, history=(), steps=(), composing=None)
+    needed = card.composing and card.composing.scale and replace(card.composing, error=None, reach=None)
+    return replace(card, score=None, history=(), steps=(), composing=needed or None)
 
 
 def caveats(card: Card) -> Iterator[str]:
@@ -235,7 +237,12 @@ def caveats(card: Card) -> Iterator[str]:
         )
     if catch := card.trust.catch:
         yield f"Read its `label` output. By the likeliest class, it misses more of {listed([catch.label])}."
-    if card.composing:
+    if card.composing and (scale := card.composing.scale):
+        yield (
+            f"It maps one window at a time. Cut a photo into square {scale}, and join their `class_map`. "
+            "Its shares have no intervals."
+        )
+    elif card.composing:
         yield (
             "It has the class map, but not the map's measured error, so `compose` needs the original, "
             "except for a plain vote."

@@ -16,25 +16,21 @@ from tellapart.data.photos.raster import kept_box
 from tellapart.data.rows import numbered, rows_by_value
 from tellapart.data.split import Part, deal_folds
 from tellapart.encoders.backbone import Backbone
-from tellapart.encoders.runtime import Runtime
+from tellapart.encoders.runtime import TOKENS, Runtime
 from tellapart.parallel import in_parallel
 from tellapart.progress import OnProgress, counted
 from tellapart.records.card import Framing
 from tellapart.records.composition import Composing
-from tellapart.tasks.shares.class_map import (
-    TOKENS,
-    Halves,
-    MapHead,
-    Whitening,
-    distances,
-    fit_head,
-    fit_whitenings,
-    limit_of,
-    showing_tokens,
-    with_map,
-)
+from tellapart.tasks.shares.class_map import Halves, MapHead, fit_head, with_map, with_tokens
 from tellapart.tasks.shares.intervals import Measured, Shares, fit_reach, summarise, tally, wrong_area
 from tellapart.tasks.shares.mosaics import Mosaic, as_photographed, draw_mosaic
+from tellapart.tasks.shares.strangeness import (
+    Whitening,
+    distances,
+    fit_whitenings,
+    limit_of,
+    with_strangeness,
+)
 
 FOLDS = 4
 MOST_PHOTOS, MOST_BYTES = 600, 200_000_000
@@ -116,7 +112,8 @@ def fit_map(
         trials=tuple(summarise(outcomes)),
         reach=fit_reach(found, doubts, true),
     )
-    return with_map(backbone, whole.head, whole.whitenings, limit, mosaics.split), composing
+    mapped = with_map(backbone, whole.head, mosaics.split)
+    return with_strangeness(mapped, whole.whitenings, limit, composing.cells), composing
 
 
 class _Mosaics:
@@ -124,7 +121,7 @@ class _Mosaics:
 
     def __init__(self, backbone: Backbone, piles: Piles, classes: int, seed: int) -> None:
         self._backbone, self._folds, self._classes, self._seed = backbone, piles.folds, classes, seed
-        self._runtime = Runtime(showing_tokens(backbone))
+        self._runtime = Runtime(with_tokens(backbone).serialised())
         self.split = int(np.clip(round(CELLS_ACROSS / max(backbone.grid)), 1, MOST_SPLIT))
         width, cells = len(backbone.outputs[0].tokens) * backbone.width, self.split**2
         room = MOST_TOKEN_BYTES // (2 * (TRAINING_MOSAICS + TRIAL_MOSAICS) * (width + cells * classes))

@@ -1,8 +1,8 @@
-"""Intervals for shares: wide where the map hesitates, and scaled by the errors on held-out mosaics."""
+"""Intervals for shares: wide where the map hesitates, and scaled by the errors on held-out pictures."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,29 +18,35 @@ LEAST_DOUBT = 0.0005
 
 
 UNFAMILIAR = -1
+Cells = NDArray[np.signedinteger[Any]]
+"""A map, with the position of each cell's class, or UNFAMILIAR."""
 
 
-def tally(bands: Iterable[Floats]) -> tuple[Shares, Shares, NDArray[np.int32]]:
+def tally(bands: Iterable[Floats]) -> tuple[Shares, Shares, Cells]:
     """Each class's share of the familiar cells, how much the map hesitates over it, and each cell's class.
 
     A cell holds its classes' shares and then its strangeness.
     """
     sums, labels = [], []
     for band in bands:
-        familiar = band[..., -1] <= 1
-        cells = band[familiar][:, :-1].astype(np.float64)
-        sums.append([cells.sum(axis=0), (cells * (1 - cells)).sum(axis=0)])
-        labels.append(np.where(familiar, band[..., :-1].argmax(axis=2), UNFAMILIAR).astype(np.int32))
-    areas, doubts = np.sum(sums, axis=0)
+        familiar, cells = band[..., -1] <= 1, band[..., :-1]
+        weights = familiar[:, None].astype(np.float32)
+        sums.append(
+            [(weights @ each).sum(axis=(0, 1), dtype=np.float64) for each in (cells, cells - cells**2)]
+        )
+        smallest = np.min_scalar_type(-band.shape[2])
+        labels.append(np.where(familiar, cells.argmax(axis=2), UNFAMILIAR).astype(smallest))
+    areas, doubts = np.maximum(np.sum(sums, axis=0), 0)
     total = areas.sum() or 1
     return areas / total, doubts / total, np.concatenate(labels)
 
 
 def fit_reach(found: Shares, doubts: Shares, true: Shares) -> tuple[float, float]:
-    """Each argument is mosaics x classes."""
+    """Each argument is pictures x classes. A picture's errors sum to zero, so it counts as two trials."""
+    level = min(1, COVERAGE * (1 + 1 / (2 * len(found))))
     misses = np.abs(found - true) / _spread(doubts)
     trace, rest = (
-        float(np.quantile(misses[kind] if kind.any() else misses, COVERAGE, method="higher"))
+        float(np.quantile(misses[kind] if kind.any() else misses, level, method="higher"))
         for kind in (found < TRACE, found >= TRACE)
     )
     return trace, rest

@@ -14,7 +14,7 @@ from tellapart.data.samples import Photo
 from tellapart.data.split import Part, Split, hold_out
 from tellapart.records.card import HeadSettings, Vectors
 from tellapart.tasks.cross_validation import CrossValidation, bounded_sample, fit_linear
-from tellapart.tasks.head import Head
+from tellapart.tasks.head import Fitted
 from tellapart.tasks.intervals import variance_of_mean
 from tellapart.tasks.ridge import Ridge, Scaler
 from tellapart.tasks.task import Task
@@ -39,7 +39,7 @@ class Validation:
         return cls(task.accuracies(values, part.targets), task.losses(values, part.targets), part.groups)
 
     @classmethod
-    def of_head(cls, task: Task, head: Head, photos: Iterable[Photo]) -> Self:
+    def of_head(cls, task: Task, head: Fitted, photos: Iterable[Photo]) -> Self:
         """On those of the photos that the head has answered."""
         rows = head.held_out.holds(photos)
         return cls.of(task, head.answers.values[rows], head.held_out.within(rows))

@@ -1,0 +1,208 @@
+"""A mask: the class of each pixel of a photo, read from grey values, a palette or colours."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from tellapart.arrays import Floats
+from tellapart.data.photos.decoding import opened
+from tellapart.data.photos.formats import LOSSY
+from tellapart.data.photos.limits import PIXEL_MEMORY
+from tellapart.data.photos.raster import kept_box, turn_upright, upright_size
+from tellapart.data.samples import Photo, Samples
+from tellapart.errors import DataError, PhotoError
+from tellapart.parallel import in_parallel
+from tellapart.records.composition import LegendEntry
+from tellapart.records.preparation import Crop
+from tellapart.records.skipped import Skipped
+
+ClassGrid = NDArray[np.uint8]
+"""Height x width, with the position of each pixel's class."""
+UNLABELLED, MOST_CLASSES = 255, 64
+
+STRIP_PIXELS = 2_000_000
+SAME_SHAPE = 0.02
+# How far compression moves a value. Classes that lie closer than twice this cannot be told apart after it.
+RIPPLE = 40
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Kept compressed. `counts` has the pixels of each of its `names`, and a name of "" is unlabelled."""
+
+    path: str
+    size: tuple[int, int]
+    names: tuple[str, ...]
+    counts: tuple[int, ...]
+    packed: bytes
+
+    @classmethod
+    def of(cls, path: str, grid: Image.Image, names: Sequence[str]) -> Self:
+        counts = tuple(grid.histogram()[: len(names)])
+        return cls(path, grid.size, tuple(names), counts, zlib.compress(grid.tobytes(), 1))
+
+    @property
+    def classes(self) -> set[str]:
+        return {name for name, count in zip(self.names, self.counts, strict=True) if name and count}
+
+    def grid(self, classes: Sequence[str]) -> ClassGrid:
+        """Any other class is unlabelled."""
+        places = bytes(classes.index(name) if name in classes else UNLABELLED for name in self.names)
+        cells = zlib.decompress(self.packed).translate(places.ljust(256, bytes([UNLABELLED])))
+        return np.frombuffer(cells, np.uint8).reshape(self.size[::-1])
+
+    def areas(self, classes: Sequence[str]) -> Floats:
+        """Each class's share of the whole photo."""
+        owns = np.equal.outer(np.array(classes), np.array(self.names))
+        areas: Floats = owns @ np.array(self.counts) / np.prod(self.size)
+        return areas
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        return replace(self, names=tuple(names.get(name, "") for name in self.names))
+
+
+def read_mask(path: str, data: bytes, legend: Sequence[LegendEntry]) -> tuple[Mask, dict[str, float]]:
+    """Also gives the share of each value that the legend lacks. Without one, each value is a class."""
+    with opened(data) as reader, PIXEL_MEMORY.reserve(2 * reader.memory(1)):
+        orientation, is_lossy = reader.orientation, reader.format in LOSSY
+        stored, palette = reader.load_stored()
+        found, runs, lengths = _runs(stored)
+    shares = np.bincount(runs, lengths) / lengths.sum()
+    is_rippled = is_lossy and len(found) > max(len(legend), 2)
+    looks = _looks(found, palette)
+    if legend:
+        names = _nearest_names(looks, legend) if is_rippled else _names(found, looks, shares, legend)
+    elif is_rippled or len(set(looks)) > MOST_CLASSES:
+        raise PhotoError(f"It has {len(found):,} shades. Say in a --legend which of them are the classes.")
+    else:
+        names = [_spelled(look) for look in looks]
+
+    # A transparent pixel is left unlabelled on purpose.
+    names = [name if look else "" for name, look in zip(names, looks, strict=True)]
+    lacking = {_spelled(looks[at]): float(shares[at]) for at, name in enumerate(names) if name is None}
+    known = sorted(set(filter(None, names)))
+    places = np.array([known.index(name) if name else UNLABELLED for name in names], np.uint8)
+    grid = Image.fromarray(places[runs].repeat(lengths).reshape(stored.shape[:2]))
+    return Mask.of(path, turn_upright(grid, orientation), known), lacking
+
+
+def _runs(stored: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp], NDArray[np.intp]]:
+    """The distinct pixels, and which of them each run of equal pixels has, for how long."""
+    firsts, lengths = [], []
+    for strip in np.array_split(stored, min(len(stored), 1 + stored[..., 0].size // STRIP_PIXELS)):
+        flat = strip.reshape(-1, strip.shape[2])
+        if flat.dtype.kind == "f":
+            flat = np.nan_to_num(flat, nan=-np.inf)
+        is_new = np.logical_or.reduce([band[1:] != band[:-1] for band in flat.T])
+        starts = np.concatenate([[0], 1 + np.flatnonzero(is_new)])
+        firsts.append(flat[starts])
+        lengths.append(np.diff(starts, append=len(flat)))
+    pixels = np.concatenate(firsts)
+    whole = pixels.view(f"V{pixels.itemsize * pixels.shape[1]}").ravel()
+    _, rows, runs = np.unique(whole, return_index=True, return_inverse=True)
+    return pixels[rows], runs, np.concatenate(lengths)
+
+
+_Look = tuple[float, ...]
+"""A grey value, or red, green and blue. It is empty for a transparent pixel."""
+
+
+def _looks(found: NDArray[Any], palette: NDArray[np.uint8] | None) -> list[_Look]:
+    def look(bands: list[float]) -> _Look:
+        *colour, alpha = bands if len(bands) in (2, 4) else [*bands[:3], 1]
+        return () if not alpha else tuple(colour[: 1 if len(set(colour)) == 1 else 3])
+
+    return list(map(look, (found if palette is None else palette[found[:, 0].astype(np.intp)]).tolist()))
+
+
+def _spelled(look: _Look) -> str:
+    return (
+        "#{:02x}{:02x}{:02x}".format(*map(int, look)) if len(look) == 3 else "".join(f"{x:g}" for x in look)
+    )
+
+
+def _names(
+    found: NDArray[Any], looks: list[_Look], shares: Floats, legend: Sequence[LegendEntry]
+) -> list[str | None]:
+    """By grey value, colour or place in the palette, whichever names most of the mask."""
+    values: dict[Any, str] = {(each.value,): each.name for each in legend}
+    colours = {each.colour: each.name for each in legend}
+    readings = (
+        [values.get(look) for look in looks],
+        [colours.get(_spelled((3 * look)[:3])) for look in looks],
+        [values.get(tuple(pixel)) for pixel in found.tolist()],
+    )
+    return max(readings, key=lambda names: float(shares @ [name is not None for name in names]))
+
+
+def _nearest_names(looks: list[_Look], legend: Sequence[LegendEntry]) -> list[str | None]:
+    listed = np.array([each.rgb or 3 * (each.value,) for each in legend], np.float32)
+    gaps = np.abs(listed[:, None] - listed).max(axis=2)
+    if (gaps + 255 * np.eye(len(listed))).min() <= 2 * RIPPLE:
+        raise PhotoError("Its compression has blurred the values together. Export the mask again, as PNG.")
+    distances = np.abs(np.array([(3 * look or (0, 0, 0))[:3] for look in looks])[:, None] - listed).max(
+        axis=2
+    )
+    return [legend[row.argmin()].name if row.min() <= RIPPLE else "" for row in distances]
+
+
+def with_fitted_masks(samples: Samples, crop: Crop) -> Samples:
+    """Each mask is turned and cropped as its photo will be. A photo whose mask does not fit is skipped."""
+
+    def fitted(photo: Photo) -> Photo | Skipped:
+        try:
+            return replace(photo, mask=_fitted(mask_of(photo), photo, crop))
+        except PhotoError as error:
+            return Skipped(photo.path, str(error))
+
+    done = list(in_parallel(fitted, samples.photos))
+    skipped = tuple(each for each in done if isinstance(each, Skipped))
+    if len(skipped) == len(done):
+        raise DataError(f"No photo of {samples.name} can be used. {skipped[0].path}: {skipped[0].reason}")
+    photos = tuple(each for each in done if isinstance(each, Photo))
+    return replace(samples, photos=photos, skipped=samples.skipped + skipped)
+
+
+def mask_of(photo: Photo) -> Mask:
+    assert photo.mask
+    return photo.mask
+
+
+def _fitted(mask: Mask, photo: Photo, crop: Crop) -> Mask:
+    """It may be drawn on the upright photo, on the cropped one or on the stored one, and at any size."""
+    with opened(photo.read()) as reader:
+        stored, orientation = reader.size, reader.orientation
+    width, height = upright = upright_size(stored, orientation)
+    box = kept_box(upright, 1, crop)
+    frames = upright, (box.width, box.height), stored
+    misfits = [abs(np.log(mask.size[0] * frame[1] / (mask.size[1] * frame[0]))) for frame in frames]
+    if min(misfits) > SAME_SHAPE:
+        advice = "If the mask leaves out a banner, crop that from the photos too, as with --crop-bottom."
+        raise PhotoError(
+            f"It is {width} x {height} pixels, and its mask {mask.path} is of another shape, "
+            f"{mask.size[0]} x {mask.size[1]}. {advice}"
+        )
+    if (frame := mask.size if mask.size in frames else frames[np.argmin(misfits)]) == frames[1]:
+        return mask
+    grid = Image.frombytes("L", mask.size, zlib.decompress(mask.packed))
+    grid = grid if frame == upright else turn_upright(grid, orientation)
+    left, top, right, bottom = np.rint(np.multiply(box, 2 * [grid.width / width, grid.height / height]))
+    grid = grid.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+    if not (cropped := Mask.of(mask.path, grid, mask.names)).classes:
+        raise PhotoError(f"The crop leaves nothing of what its mask {mask.path} labels.")
+    return cropped
+
+
+def paired_rows(one: ClassGrid, other: ClassGrid) -> Iterator[tuple[ClassGrid, ClassGrid]]:
+    """Strips of `one`, each with the same places of a grid of any other size."""
+    down, across = (
+        ((np.arange(own) + 0.5) * theirs / own).astype(np.intp)
+        for own, theirs in zip(one.shape, other.shape, strict=True)
+    )
+    for rows in np.array_split(np.arange(len(one)), 1 + one.size // STRIP_PIXELS):
+        yield one[rows], other[down[rows]][:, across]

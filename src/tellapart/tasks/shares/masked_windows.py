@@ -1,0 +1,238 @@
+"""Windows cut from photos with masks, and the class maps that are fitted to them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.random import Generator, default_rng
+from numpy.typing import NDArray
+from PIL import Image
+
+from tellapart.arrays import Flags, Floats, Labels, Rows
+from tellapart.data.extracted import changed
+from tellapart.data.masks import UNLABELLED, ClassGrid, mask_of
+from tellapart.data.photos.decoding import held_picture
+from tellapart.data.photos.raster import window_of
+from tellapart.data.split import Part
+from tellapart.encoders.backbone import Backbone
+from tellapart.encoders.runtime import TOKENS, Runtime
+from tellapart.errors import PhotoError
+from tellapart.parallel import in_parallel
+from tellapart.progress import OnProgress, counted
+from tellapart.records.composition import Scale
+from tellapart.tasks.shares.class_map import Halves
+from tellapart.tasks.shares.pixel_map import FILTERS, PixelNet, Reduction, fit_pixel_net, with_pixel_map
+from tellapart.tasks.shares.strangeness import Whitening, distances, fit_whitenings, with_strangeness
+
+# Each window gives so many labelled pixels. The first few lie around its spot, and are the same at any scale.
+POINTS, NEAR_POINTS = 400, 48
+NEAR = 0.18  # of the pixels that the network takes, along a side
+# Every so many windows go to a class that is drawn evenly, or a rare one would hardly be seen.
+FOR_RARE_CLASSES = 4
+LIGHT = 0.08  # The most that it varies, as a logarithm.
+FAMILIAR_SHARE, NEVER_HELD_OUT = 0.998, 2
+SAMPLED_TOKENS = 12_000
+
+
+class _Window(NamedTuple):
+    tokens: Halves
+    pixels: NDArray[np.intp]
+    filters: Halves
+    labels: Labels
+
+
+@dataclass(frozen=True)
+class Cutter:
+    """Windows are numbered, and the number settles the spot that one shows. `runtime` is `showing_inputs`."""
+
+    backbone: Backbone
+    runtime: Runtime
+    train: Part
+    classes: tuple[str, ...]
+    seed: int
+
+    def cut(self, scale: Scale, count: int, step: str, on_progress: OnProgress) -> "Windows":
+        spots: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for number, (photo, label) in zip(range(count), self._spots(), strict=False):
+            spots[photo].append((number, label))
+        # Two photos at a time, so that one is decoded while the other is looked at.
+        cut = chain.from_iterable(in_parallel(partial(self._cut_photo, scale), spots.items(), most=2))
+        windows = list(counted(cut, step, count, on_progress))
+        photos = np.repeat(list(spots), [len(each) for each in spots.values()])
+        return Windows.of(self, scale, photos, windows)
+
+    def _spots(self) -> Iterator[tuple[int, int]]:
+        """A photo, and the class of a pixel in it."""
+        rng, shares = default_rng(self.seed), self.train.targets
+        shown, turn = np.flatnonzero(shares.any(axis=0)), 0
+        while True:
+            for photo in rng.permutation(len(shares)).tolist():
+                yield photo, int(rng.choice(len(self.classes), p=shares[photo]))
+                if not (turn := turn + 1) % (FOR_RARE_CLASSES - 1):
+                    odds = np.sqrt(shares[:, label := int(rng.choice(shown))])
+                    yield int(rng.choice(len(shares), p=odds / odds.sum())), label
+
+    def _cut_photo(self, scale: Scale, job: tuple[int, list[tuple[int, int]]]) -> list[_Window]:
+        samples, (index, spots) = self.train.samples, job
+        photo, side = samples.photos[self.train.rows[index]], self.backbone.framing.side
+        grid = mask_of(photo).grid(self.classes)
+        by_row = {label: np.count_nonzero(grid == label, axis=1) for label in {label for _, label in spots}}
+
+        def least(width: int, height: int) -> int:
+            return math.ceil(2 * side * min(width, height) / scale.window_in(math.sqrt(width * height)))
+
+        def cut(spot: tuple[int, int]) -> _Window:
+            rng, label = default_rng([self.seed, spot[0]]), spot[1]
+            row = rng.choice(len(grid), p=by_row[label] / by_row[label].sum())
+            centre = np.array([row, rng.choice(np.flatnonzero(grid[row] == label))])
+            return self._window(picture, np.array(size[::-1]), grid, centre, scale, rng)
+
+        try:
+            with held_picture(photo.read(), samples.preparation, least) as (picture, size):
+                return list(in_parallel(cut, spots))
+        except PhotoError as error:
+            raise changed(photo.path) from error
+
+    def _window(
+        self, picture: Image.Image, size: Rows, grid: ClassGrid, centre: Rows, scale: Scale, rng: Generator
+    ) -> _Window:
+        """Places are down and across, as shares of the photo, since the mask may be of another size."""
+        framing = self.backbone.framing
+        reach = (NEAR * min(framing.side, size.min()) * np.divide(grid.shape, size)).astype(np.intp)
+        (top, left), (bottom, right) = np.maximum(centre - reach, 0), centre + reach + 1
+        near = rng.choice(np.argwhere(grid[top:bottom, left:right] != UNLABELLED), NEAR_POINTS) + np.array(
+            [top, left]
+        )
+
+        covered = scale.window_in(math.sqrt(size.prod())) / size
+        part = np.minimum(covered, 1)
+        corner = np.clip((centre + 0.5) / grid.shape - part * rng.uniform(0.25, 0.75, 2), 0, 1 - part)
+        shape = np.maximum(np.rint(np.array([framing.height, framing.width]) * part / covered), 1).astype(
+            np.intp
+        )
+        box = np.concatenate([corner[::-1], (corner + part)[::-1]]) * (2 * picture.size)
+        pixels = window_of(picture, box, (shape[1], shape[0]), (framing.width, framing.height))
+        lit = np.clip(np.rint(np.arange(256) * np.exp(rng.uniform(-LIGHT, LIGHT))), 0, 255).astype(np.uint8)
+        tokens, filters = self.runtime.run_photo(lit[pixels], TOKENS, FILTERS)
+
+        down, across = (
+            ((start + (np.arange(count) + 0.5) / count * length) * cells).astype(np.intp)
+            for start, count, length, cells in zip(corner, shape, part, grid.shape, strict=True)
+        )
+        shown = grid[np.ix_(down, across)]
+        inside = np.clip((((near + 0.5) / grid.shape - corner) / part * shape).astype(np.intp), 0, shape - 1)
+        points, labels = inside, grid[*near.T]
+        if len(labelled := np.argwhere(shown != UNLABELLED)):  # A thin stroke may slip between the pixels.
+            more = rng.choice(labelled, POINTS - NEAR_POINTS)
+            points, labels = np.concatenate([points, more]), np.concatenate([labels, shown[*more.T]])
+        points, labels = np.resize(points, (POINTS, 2)), np.resize(labels, POINTS).astype(np.intp)
+        found = filters[:, points[:, 0] * framing.width + points[:, 1]].T
+        return _Window(tokens.astype(np.float16), points, found.astype(np.float16), labels)
+
+
+@dataclass(frozen=True)
+class ClassMap:
+    scale: Scale
+    reduction: Reduction
+    net: PixelNet
+    whitenings: tuple[Whitening, ...]
+    limit: float
+
+    def on(self, backbone: Backbone) -> Backbone:
+        mapped, framing = with_pixel_map(backbone, self.reduction, self.net), backbone.framing
+        return with_strangeness(mapped, self.whitenings, self.limit, (framing.height, framing.width))
+
+
+@dataclass(frozen=True)
+class Fits:
+    """A map without each fold and, if asked for, one more from all photos.
+
+    Each window has its photo, and its `losses` and `hits` near its spot under a map that never saw the photo.
+    """
+
+    maps: list[ClassMap]
+    photos: Rows
+    losses: Floats
+    hits: Floats
+
+    @property
+    def scale(self) -> Scale:
+        return self.maps[0].scale
+
+
+@dataclass(frozen=True)
+class Windows:
+    """`inputs` and `labels` have `POINTS` rows for each window."""
+
+    cutter: Cutter
+    scale: Scale
+    photos: Rows
+    windows: Sequence[_Window]
+    sample: Halves
+    reduction: Reduction
+    inputs: Halves
+
+    @classmethod
+    def of(cls, cutter: Cutter, scale: Scale, photos: Rows, windows: Sequence[_Window]) -> Self:
+        rng, patches = default_rng(cutter.seed), len(windows[0].tokens)
+        each = min(patches, math.ceil(SAMPLED_TOKENS / len(windows)))
+        sample = np.concatenate([window.tokens[rng.permutation(patches)[:each]] for window in windows])
+        reduction = Reduction.of(sample)
+
+        def inputs(window: _Window) -> Halves:
+            reduced = reduction.at(window.tokens, cutter.backbone, window.pixels)
+            return np.hstack([window.filters, reduced.astype(np.float16)])
+
+        return cls(
+            cutter, scale, photos, windows, sample, reduction, np.concatenate([*in_parallel(inputs, windows)])
+        )
+
+    @cached_property
+    def labels(self) -> Labels:
+        return np.concatenate([window.labels for window in self.windows])
+
+    def fit(self, folds: Labels, steps: int, *, with_whole: bool) -> Fits:
+        """`folds` has each photo's. With only one, nothing can be held out."""
+        own, count = folds[self.photos], int(folds.max()) + 1
+        held_out = list(range(count)) if count > 1 else []
+        without = held_out + [count] * with_whole
+        fitted = list(in_parallel(lambda fold: self._fit(folds != fold, steps, fold), without))
+
+        def tried(at: int) -> tuple[Floats, float, float]:
+            (net, whitenings), window, backbone = fitted[own[at]], self.windows[at], self.cutter.backbone
+            far = distances(whitenings, window.tokens.astype(np.float32), backbone.grid)
+            patches = window.pixels * backbone.grid // (backbone.framing.height, backbone.framing.width)
+            shares, true = net.shares(self.inputs[at * POINTS :][:NEAR_POINTS]), window.labels[:NEAR_POINTS]
+            misses = np.square(shares - np.eye(shares.shape[1])[true]).sum(axis=1)
+            anywhere = np.resize(far, POINTS)
+            return (
+                np.stack([far[*patches.T], anywhere]),
+                misses.mean(),
+                np.mean(shares.argmax(axis=1) == true),
+            )
+
+        far, losses, hits = map(np.array, zip(*in_parallel(tried, range(len(own))), strict=True))
+        limits = (self._limit(far, own != fold) * (1 if held_out else NEVER_HELD_OUT) for fold in without)
+        maps = [
+            ClassMap(self.scale, self.reduction, *each, limit)
+            for each, limit in zip(fitted, limits, strict=True)
+        ]
+        return Fits(maps, self.photos, losses, hits)
+
+    def _fit(self, is_learned: Flags, steps: int, fold: int) -> tuple[PixelNet, tuple[Whitening, ...]]:
+        cutter, kept = self.cutter, is_learned[self.photos]
+        priors, rows = cutter.train.targets[is_learned].mean(axis=0), np.flatnonzero(kept.repeat(POINTS))
+        net = fit_pixel_net(self.inputs, self.labels, rows, priors, steps, default_rng([cutter.seed, fold]))
+        sampled = np.flatnonzero(kept.repeat(len(self.sample) // len(kept)))
+        return net, fit_whitenings(self.sample, sampled, cutter.backbone.width)
+
+    def _limit(self, far: Floats, among: Flags) -> float:
+        """Class by class, or a rare one such as a crack would pass for unfamiliar."""
+        labels, (labelled, anywhere) = self.labels.reshape(-1, POINTS)[among], far[among].swapaxes(0, 1)
+        kinds = anywhere, *(labelled[labels == label] for label in np.unique(labels))
+        return max(1e-6, *(float(np.quantile(each, FAMILIAR_SHARE)) for each in kinds))
