@@ -9,7 +9,7 @@ import pytest
 from drawn import draw_classes, soil_picture
 from playwright.sync_api import expect
 from web.app.browsing import PHONE, choose, chromium, drop, press, see, step, visiting, write_film
-from web.app.driving import as_train_reads, files_in, lay_out, running, with_table
+from web.app.driving import as_train_reads, files_in, halves, lay_out, running, with_table
 from web.serving import until
 
 import tellapart
@@ -389,3 +389,41 @@ def test_numbers_from_a_table_and_labels_from_a_file_are_tried(browser, app, fol
         see(page, "is the model now")
         choose(page, "Choose photos", folder / "0.png")
         expect(page.locator(".answer")).to_have_text(re.compile("^(coarse, soil|soil, coarse)$"))
+
+
+def test_classes_are_scribbled_on_a_photo_and_measured_on_another(browser, app, folder, tmp_path):
+    def stroke(*points):
+        box = page.locator(".canvas svg").bounding_box()
+        for number, (x, y) in enumerate(points):
+            page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=10)
+            if not number:
+                page.mouse.down()
+        page.mouse.up()
+
+    def saved(count):
+        expect(page.locator('polyline:not([data-stroke=""])')).to_have_count(count)
+
+    halves(0.5, 1).save(folder / "1.png")
+    halves(0.25, 2).save(tmp_path / "new.png")
+    with visiting(browser, app) as page:
+        page.locator(".cell[title]").dblclick()
+        page.keyboard.press("s")
+        press(page, "Broad")
+        for count, (name, x) in enumerate([("stones", 0.2), ("dust", 0.8)], start=1):
+            name_it(page, "New class", name)
+            expect(page.get_by_role("button", name=name)).to_have_attribute("aria-pressed", "true")
+            stroke((x, 0.1), (x - 0.1, 0.5), (x + 0.1, 0.9))
+            saved(count)
+        page.keyboard.press("e")
+        stroke((0.02, 0.4), (0.4, 0.4))
+        see(page, "Once two classes have scribbles")
+        page.keyboard.press("Control+z")
+        saved(2)
+        press(page, "Learn from the scribbles")
+        expect(page.get_by_alt_text("map of this photo")).to_be_visible()
+        step(page, "Check")
+        see(page, "There is no score yet")
+        step(page, "Try")
+        choose(page, "Choose photos", tmp_path / "new.png")
+        expect(page.locator(".result .bars .name")).to_have_text(["dust", "stones"])
+        expect(page.get_by_alt_text("Mixture: new.png")).to_be_visible()

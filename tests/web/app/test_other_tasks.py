@@ -9,6 +9,7 @@ from web.app.driving import (
     as_train_reads,
     downloaded,
     files_in,
+    halves,
     ids,
     png,
     sheet,
@@ -79,3 +80,21 @@ def test_strokes_follow_their_photo_and_their_class_and_can_be_undone(app, folde
     while app.undo()["last"]:
         pass
     assert (files_in(folder), list(folder.glob("*/.*"))) == (before, [])
+
+
+@pytest.mark.slow
+def test_scribbles_on_one_photo_teach_shares(app, folder):
+    halves(0.5, 1).save(folder / "1.png")
+    for label, x in ("stones", 0.2), ("dust", 0.8):
+        app.post("/classes", name=label)
+        app.scribble("1.png", label, (x, 0.1), (x - 0.1, 0.5), (x + 0.1, 0.9), width=0.1)
+    model = app.train(source="scribbles")["model"]
+    assert (model["source"], model["stale"], "--" in json.dumps(model)) == ("scribbles", False, False)
+    try_on(app, "new.png", as_png(halves(0.25, 2)))
+    (row,) = sheet(app)
+    assert (float(row["share_stones"]), float(row["share_dust"])) == pytest.approx((0.25, 0.75), abs=0.1)
+    app.move("dust", "1.png")
+    assert not app.state["model"]["stale"]
+    app.scribble("dust/1.png", "dust", (0.9, 0.9))
+    assert app.state["model"]["stale"]
+    assert not app.undo()["model"]["stale"]

@@ -192,7 +192,7 @@ class Versions:
         records = (read_record(self._root, place, Version) for place in places)
         version = next((each for each in records if each and each.run == run), Version(run))
         try:
-            card = None if version.photos or version.opened else tellapart.info(self.path(version, MODEL))
+            card = None if version.photos else tellapart.info(self.path(version, MODEL))
         except (ModelError, DataError):
             return None
         return self._with_card(version, card) if card else version

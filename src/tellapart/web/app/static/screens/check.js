@@ -24,7 +24,7 @@ export function checkScreen(main, signal) {
   watch((now) => [now.model, now.versions, now.doubts, isRunning(now.activity)], () => {
     const { model } = project;
     const content = model
-      ? [staleNotice(), longerOne(), model.once_recorded.length ? secondRecording(model) : model.headline ? verdict(model) : unscored(model), doubts(), model.source === "scribbles" && maps(), model.score && byClass(model.score), unused(model), notes(model)]
+      ? [staleNotice(), longerOne(), model.once_recorded.length ? secondRecording(model) : model.score || model.headline ? verdict(model) : unscored(model), doubts(), model.source === "scribbles" && maps(), model.score && byClass(model.score), unused(model), notes(model)]
       : noModel("Once it is trained, you see here how often it is right and which labels it doubts.");
     fill(main, h("div.page", h("h1", "Check"), content));
   }, signal);

@@ -92,7 +92,7 @@ function classList(current, signal) {
     fill(more,
       count > 0 && button("", `Accept ${amount(count, "sure one")}`, () => changeWithUndo("/accept", { count })),
       way !== "model" && (modelSorts() || trainable()) && button("", "Let the model sort", sortByModel),
-      way === "model" ? h("a.button", { href: stepLink("label") }, "One by one") : button("", "Sort another way", () => change("/dismiss-proposals")),
+      way === "model" ? [h("a.button", { href: stepLink("label") }, "One by one"), button("", "Into heaps", sortIntoHeaps)] : button("", "Sort another way", () => change("/dismiss-proposals")),
     );
   }, signal);
   return h("aside.shelves", h("h2", HEADINGS[project.suggested.way]), list, more);
