@@ -20,6 +20,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
+from tellapart.data.layouts.legend import read_legend
+from tellapart.data.layouts.sheets import TableFile
 from tellapart.data.photos.decoding import preview
 from tellapart.errors import DataError, PhotoError
 from tellapart.outputs import make_folder
@@ -134,6 +136,12 @@ def export(folder: ProjectFolder, to: Path) -> tuple[Path, Path, Path]:
         mask.save(make_folder(masks / subfolder) / f"{stem}.png")
     with legend.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         csv.writer(file).writerows([("value", "name"), *enumerate(labels, start=1)])
+    for entry in read_legend(TableFile(legend.name, legend.read_bytes(), "utf-8")):
+        if not entry.name and entry.value:
+            name = labels[entry.value - 1]
+            raise DataError(
+                f'{quoted(name)} would be taken to mean no label. Rename it, as in "{name} area".'
+            )
     return copies, masks, legend
 
 

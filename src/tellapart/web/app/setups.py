@@ -1,5 +1,6 @@
 """What the user asks a training to learn from, and what `train` is given for that."""
 
+import os
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -71,7 +72,10 @@ def prepared(setup: Setup, folder: ProjectFolder) -> Iterator[tuple[Path, dict[s
                 photos, masks, legend = scribbles.export(folder, Path(scratch))
             except OSError as error:
                 raise OutputError(f"The scribbles could not be made into masks: {error.strerror}.") from error
-            yield photos, {"masks": masks, "legend": legend}
+            try:
+                yield photos, {"masks": masks, "legend": legend}
+            except DataError as error:
+                raise DataError(str(error).replace(f"{scratch}{os.sep}", "")) from error
 
 
 def fingerprint(folder: ProjectFolder, source: Source, table: Table | None) -> int:
