@@ -6,7 +6,9 @@ Importing a template engine and compiling templates would take most of the time 
 import base64
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from html import escape
 from itertools import islice
 from pathlib import Path
@@ -69,8 +71,27 @@ def name(text: str, length: int = NAME_LENGTH) -> Html:
     return tag("bdi", shortened(text, length))
 
 
+_reword = ContextVar[Callable[[str], str] | None]("reword", default=None)
+
+
+@contextmanager
+def without_commands(reword: Callable[[str], str]) -> Iterator[None]:
+    """Pages that are rendered meanwhile are for a reader who has no command line."""
+    token = _reword.set(reword)
+    try:
+        yield
+    finally:
+        _reword.reset(token)
+
+
+def shows_commands() -> bool:
+    return _reword.get() is None
+
+
 def prose(text: str) -> Iterator[Content]:
     """A sentence written for the terminal, with its quoted names and its options set in type."""
+    if reword := _reword.get():
+        text = reword(text)
     for part in re.split(r'("[^"]+"|(?<!\S)--[a-z][a-z-]*)', shortened(text, PROSE_LENGTH)):
         if len(part) > 2 and part[0] == part[-1] == '"':
             yield "“", tag("bdi", part[1:-1]), "”"

@@ -24,6 +24,7 @@ from tellapart.reports.markup import (
     note,
     picture,
     prose,
+    shows_commands,
     table,
     tag,
 )
@@ -93,7 +94,11 @@ def _sections(
     if augmented:
         yield Section("Variations", "How were the photos varied?", _augmentation(augmented))
     yield Section("Findings", "What should you check in the data?", findings_section(result, thumbnails))
-    yield Section("Repeat", "How to repeat this run", _repeat(result))
+    if shows_commands():
+        command = tag("pre", shortened(result.command, COMMAND_LENGTH))
+        yield Section("Repeat", "How to repeat this run", (command, _fact_list(result)))
+    else:
+        yield Section("Model", "About the model", _fact_list(result))
     if isinstance(result, Evaluation):
         yield Section("Methods", "Methods, for a paper", methods_section(result))
 
@@ -242,9 +247,8 @@ def _figure(pixels: Pixels, caption: str) -> Html:
     return tag("figure", tag("img", src=source, alt=f"{caption} training photo"), tag("figcaption", caption))
 
 
-def _repeat(result: Audit) -> Iterator[Content]:
-    yield tag("pre", shortened(result.command, COMMAND_LENGTH))
-    yield tag(
+def _fact_list(result: Audit) -> Html:
+    return tag(
         "dl.facts", ((tag("dt", term), tag("dd", name(fact, PATH_LENGTH))) for term, fact in _facts(result))
     )
 

@@ -10,6 +10,7 @@ from typing import Literal
 import tellapart
 from tellapart.errors import DataError, TellapartError
 from tellapart.records.prediction import Sorted, Suggestion
+from tellapart.reports.markup import without_commands
 from tellapart.web.app.activity import Activity, Status
 from tellapart.web.app.comparison import Contest, compared
 from tellapart.web.app.drops import Drop, clear_abandoned
@@ -20,6 +21,7 @@ from tellapart.web.app.review import Doubt, Proposals, Suggestions, open_doubts
 from tellapart.web.app.setups import Setup, prepared
 from tellapart.web.app.trials import Trials
 from tellapart.web.app.versions import MODEL, REPORT, SCORED, Version, Versions
+from tellapart.web.app.wording import in_app_words
 from tellapart.wording import quoted
 
 SUGGESTIONS, PROPOSALS = (*OWN, "suggestions.json"), (*OWN, "proposals.json")
@@ -210,9 +212,10 @@ class Project:
             model, report, scored = (self.versions.path(version, name) for name in (MODEL, REPORT, SCORED))
             # Before the first model, or after the last, an interruption would lose the run.
             activity.can_finish = lambda: model.exists() and not scored.exists()
-            result = tellapart.train(
-                data, model, report=report, csv=scored, on_progress=activity.on_progress, **options
-            )
+            with without_commands(in_app_words):
+                result = tellapart.train(
+                    data, model, report=report, csv=scored, on_progress=activity.on_progress, **options
+                )
             finished = self.versions.finished(version, result)
             with self.folder.lock:
                 activity.heed_cancel()

@@ -10,6 +10,8 @@ PHRASES = {
     r"--time": "time",
     r"--compose": "measuring mixtures",
     r"(lower the share) in --catch": r"\1 that must be found",
+    r"photos, or a lower --sure,": "photos",
+    r"with `tellapart compose`": "on Try",
     r"with --span": "under Mixture",
     r"--span": "width",
     r"^--label-column names": "You asked for the column",
@@ -36,6 +38,6 @@ def in_app_words(text: str) -> str:
         text = re.sub(rf"(?<!\S){phrase}(?![\w-])", words, text)
     text = re.sub(rf" \([^()]*{_COMMAND_LINE}[^()]*\)", "", text)
     text = re.sub(rf"(?:,? or|;) (?:[^,.;]|\.(?! ))*{_COMMAND_LINE}.*?(?=\.( |$))", "", text)
-    first, *rest = re.split(r"(?<=\.) (?=[A-Z`])", text)
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z`]|--)", text)
     followable = (sentence for sentence in rest if not re.search(_COMMAND_LINE, sentence))
     return " ".join([re.sub(r"(?<!\S)--(?=[a-z])|`", "", first), *followable])
