@@ -111,6 +111,51 @@ def test_adding_photos_again_adds_nothing_though_they_were_numbered_or_labelled(
     assert app.drop({"1.png": picture(2)}, shelf)["added"] == {shelf: 1}
 
 
+@pytest.mark.parametrize("name", ["unsorted", "no_label", "_unsure"])
+def test_a_folder_whose_name_says_no_label_is_the_pile(app, name):
+    app.lay_out("oak/1.png", "elm/2.png", f"{name}/3.png")
+    assert app.counts == {"elm": 1, "oak": 1, "_unlabelled": 1}
+    assert app.drop({f"{name}/4.png": picture(4)})["added"] == {"_unlabelled": 1}
+    app.move("oak", f"{name}/3.png")
+    assert app.counts == {"elm": 1, "oak": 2, "_unlabelled": 1}
+
+
+def test_a_dropped_table_gives_classes_and_specimens_if_the_user_agrees(app, folder):
+    rows = [f"{n}.png,{('oak', 'elm')[n % 2]},tree{n % 4}" for n in range(8)]
+    files = {f"{n}.png": picture(n) for n in range(9)} | {"a.csv": "\n".join(["file,label,specimen", *rows])}
+    finish = app.stage({"export.zip": zipped(files)})
+    asked = app.post(finish)
+    assert (asked["unclear"], asked["tables"], app.counts) == (["elm", "oak"], ["export.zip/a.csv"], {})
+    assert app.post(finish, as_labelled=True)["receipt"]["skipped"] == []
+    assert set(files_in(folder)) == {
+        *(f"{('oak', 'elm')[n % 2]}/tree{n % 4}/{n}.png" for n in range(8)),
+        "_unlabelled/8.png",
+    }
+
+
+@pytest.mark.parametrize(("agrees", "counts"), [(True, {"elm": 2, "oak": 2}), (False, {"trees": 4})])
+def test_the_names_in_a_teachable_machine_project_are_labels_if_the_user_agrees(app, agrees, counts):
+    finish = app.stage({"trees.tm": packed(*(f"{name}-!-{n}.png" for name in ("oak", "elm") for n in "01"))})
+    assert app.post(finish)["unclear"] == ["elm", "oak"]
+    app.post(finish, as_labelled=agrees)
+    assert app.counts == counts
+
+
+def test_a_dropped_table_of_numbers_makes_no_classes_and_says_how_to_use_it(app):
+    table = "\n".join(["file,size", *(f"{n}.png,{n * 1.37}" for n in range(12))])
+    receipt = app.drop({f"{n}.png": picture(n) for n in range(12)} | {"sizes.csv": table})
+    assert receipt["added"] == {"_unlabelled": 12}
+    assert ["Open a folder" in skip["reason"] for skip in receipt["skipped"]] == [True]
+
+
+@pytest.mark.parametrize("shelf", [None, "oak"])
+def test_masks_beside_dropped_photos_are_left_out(app, shelf):
+    app.post("/classes", name="oak")
+    receipt = app.drop({f"oak/{n}{end}.png": picture(n) for n in range(3) for end in ("", "_mask")}, shelf)
+    assert receipt["added"] == {"oak": 3}
+    assert {skip["path"] for skip in receipt["skipped"]} == {f"oak/{n}_mask.png" for n in range(3)}
+
+
 def test_a_full_disk_takes_no_photo_and_leaves_nothing_behind(app, folder, monkeypatch):
     before, drop = app.lay_out("oak/1.png"), f"{app.base}/drops/{app.post('/drops')['id']}"
     full = shutil.disk_usage(folder)._replace(free=0)

@@ -82,6 +82,9 @@ def test_the_whole_job(browser, tmp_path, home, published):
         with page.context.expect_page() as report:
             page.get_by_role("link", name="Read the full report").click()
         see(report.value, "How good is it?")
+        text = report.value.locator("body").text_content()
+        assert "More photos can change that" in text
+        assert not re.search(r"(?<![\w-])--[a-z]|tellapart train", text)
         report.value.close()
 
         page.get_by_role("link", name="Review", exact=True).click()
@@ -194,6 +197,8 @@ def test_mixtures_cancelling_and_a_lost_status_request(browser, app, folder, mon
         page.get_by_role("spinbutton").fill("500")
         page.keyboard.press("Enter")
         see(page, "The width must be from 0.5 to 100")
+        choose(page, "Choose photos", [folder / "silt/2.png", folder / "silt/3.png"])
+        see(page, "No photo was tried")
 
 
 def test_a_folder_of_loose_photos_is_opened_labelled_and_sorted(browser, folder, published, monkeypatch):
@@ -233,6 +238,24 @@ def test_a_folder_of_loose_photos_is_opened_labelled_and_sorted(browser, folder,
         page.get_by_role("button", name="Remove class").dblclick(delay=120)
         see(page, "Removed the class")
         assert len(files_in(folder)) == 6
+
+
+def test_a_dropped_folder_is_labelled_by_its_names_or_sorted_afresh(browser, app, folder, tmp_path):
+    lay_out(tmp_path, *(f"walk/{name}_{n}.png" for name in ("oak", "elm") for n in range(3)))
+    with visiting(browser, app) as page:
+        drop(page, page.locator(".dropzone"), tmp_path / "walk")
+        press(page, "Yes, use those labels")
+        press(page, "Done")
+        assert app.counts == {"elm": 3, "oak": 3}
+        press(page, "Undo")
+        drop(page, page.locator(".dropzone"), tmp_path / "walk")
+        press(page, "No, go by the folders")
+        see(page, "Added 6 photos")
+        press(page, "Sort them")
+        see(page, "6 photos to sort")
+        # Its offer to undo the drop would now be refused.
+        assert page.locator(".toast").count() == 0
+    assert app.counts == {"_unlabelled": 6}
 
 
 def test_a_recording_is_saved_however_it_ends(browser, app, folder, monkeypatch):

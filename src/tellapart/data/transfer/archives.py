@@ -31,7 +31,8 @@ GB = 1_000_000_000
 MAX_ENTRIES, MAX_DEPTH = 1_000_000, 100
 MAX_ENTRY_BYTES, MAX_UNPACKED_BYTES = 2 * GB, 100 * GB
 
-ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
+# A Teachable Machine project is a zip that ends in .tm.
+ARCHIVE_SUFFIX = re.compile(r"\.(zip|tm|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 # What the standard library's decompressors raise for bytes that are cut short or damaged.
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 

@@ -9,15 +9,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from tellapart.data.encodings import UnknownEncodingError
 from tellapart.data.layouts.folders import PERSON, RECORDING
-from tellapart.data.layouts.listing import is_junk, read_file
+from tellapart.data.layouts.formats import is_table_name
+from tellapart.data.layouts.listing import File, is_junk, read_file
 from tellapart.data.layouts.names import PLACEHOLDERS, name_key, natural_key, split_named
 from tellapart.data.layouts.pictures import MASK_REASON
+from tellapart.data.layouts.sheets import MAX_TABLE_BYTES
 from tellapart.data.photos.decoding import preview
 from tellapart.data.photos.formats import HEAD_BYTES, looks_like_photo, why_not_a_photo
 from tellapart.data.samples import SplitName
@@ -31,11 +34,16 @@ from tellapart.web.app.edits import trash_place
 from tellapart.web.app.folder import Filed, ProjectFolder, recording_of, understand
 from tellapart.web.app.history import Change, move
 from tellapart.web.app.places import INCOMING, PILE, Place, class_name, inside, unnumbered, upload_name
+from tellapart.web.app.readings import Reading, pictures_among, reading_of
 from tellapart.wording import amount, quoted
 
 LARGEST_PHOTO = 500_000_000
 SPARE_BYTES = 200_000_000
 SECONDS_UNTIL_ABANDONED = 24 * 3600
+UNUSED_TABLE = (
+    "This table is not copied, and gave no photo its class. To learn from it, such as numbers or several "
+    "labels a photo, go to Projects and choose “Open a folder”. Unpack an archive first."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,15 +56,20 @@ class Arrival:
     parts: Place
     stored: str
     packed: bool
+    shown: str
 
 
 class Drop:
-    """Takes files from several threads. Each ends up in `arrivals` or in `skipped`."""
+    """Takes files from several threads. Each ends up in `arrivals` or in `skipped`.
+
+    `tables` are skipped too, and kept only until they have been read.
+    """
 
     def __init__(self, root: Path) -> None:
         self.name = os.urandom(8).hex()
         self.path = make_folder(inside(root, (*INCOMING, self.name)))
         self.arrivals: list[Arrival] = []
+        self.tables: list[Arrival] = []
         self.skipped: list[Skipped] = []
         self._numbers, self._lock = count(1), threading.Lock()
 
@@ -75,6 +88,17 @@ class Drop:
         else:
             self._admit(given, parts_of(given), file, packed=False)
 
+    def file_of(self, arrival: Arrival) -> File:
+        """As the readers of `train` take it."""
+        return File(arrival.shown, arrival.parts, partial(read_file, self.path / arrival.stored))
+
+    def set_masks_aside(self) -> None:
+        masks = {file.path for file in pictures_among(list(map(self.file_of, self.arrivals))).masks}
+        for arrival in (each for each in self.arrivals if each.shown in masks):
+            self.skipped.append(Skipped(arrival.shown, f"This is {MASK_REASON}."))
+            (self.path / arrival.stored).unlink()
+        self.arrivals = [each for each in self.arrivals if each.shown not in masks]
+
     def discard(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
 
@@ -83,7 +107,10 @@ class Drop:
             shown = "/".join((given, *parts))
             try:
                 contents = read(HEAD_BYTES)
-                contents = read(LARGEST_PHOTO + 1) if looks_like_photo(contents) else contents
+                if looks_like_photo(contents):
+                    contents = read(LARGEST_PHOTO + 1)
+                elif is_table_name(shown):
+                    contents = read(MAX_TABLE_BYTES + 1)
             except OSError as error:
                 self.skipped.append(Skipped(shown, f"It cannot be read: {error}."))
                 return
@@ -106,11 +133,12 @@ class Drop:
     def _admit(self, shown: str, parts: Place, file: Path, *, packed: bool) -> None:
         if reason := _objection(parts, file):
             self.skipped.append(Skipped(shown, reason))
-            file.unlink()
-            return
+            if not is_table_name(shown) or any(map(is_junk, parts)):
+                file.unlink()
+                return
         safe = tuple(map(upload_name, parts))
         rename(file, named := Path(f"{file}-{safe[-1]}"))
-        self.arrivals.append(Arrival(safe, named.name, packed))
+        (self.tables if reason else self.arrivals).append(Arrival(safe, named.name, packed, shown))
 
 
 def _objection(parts: Place, file: Path) -> str | None:
@@ -145,17 +173,39 @@ class Receipt(NamedTuple):
     notes: list[str]
 
 
-def file_drop(folder: ProjectFolder, drop: Drop, shelf: str | None, *, recorded: bool) -> Receipt:
-    """Without a `shelf`, the dropped folders name the classes, and loose photos join the pile."""
-    arrivals = sorted(drop.arrivals, key=lambda each: [natural_key(part) for part in each.parts])
-    skipped, notes = list(drop.skipped), list[str]()
+def labels_in(folder: ProjectFolder, drop: Drop) -> Reading:
+    """Those that tables or file names give."""
+    sets = _by_archive(folder, _in_order([*drop.arrivals, *drop.tables]))
+    readings = [reading_of(pictures_among(list(map(drop.file_of, together)))) for together in sets]
+    labels = {path: filed for each in readings for path, filed in each.labels.items()}
+    return Reading(labels, sum((r.tables for r in readings), ()), sum((r.unused for r in readings), ()))
+
+
+def unclear_labels(drop: Drop, reading: Reading) -> list[str]:
+    """The classes of the reading, unless the folders say the same. Only the user knows which is meant."""
+    labelled = (each for each in drop.arrivals if each.shown in reading.labels)
+    if all(name_key(reading.labels[each.shown].shelf) in map(name_key, each.parts[:-1]) for each in labelled):
+        return []
+    return sorted({filed.shelf for filed in reading.labels.values()}, key=natural_key)
+
+
+def file_drop(
+    folder: ProjectFolder, drop: Drop, shelf: str | None, reading: Reading, *, recorded: bool
+) -> Receipt:
+    """Without a `shelf`, the `reading` or else the folders name the classes. Loose photos join the pile."""
+    arrivals, notes = _in_order(drop.arrivals), list[str]()
+    tables = {*reading.tables, *reading.unused}
+    skipped = [skip for skip in drop.skipped if skip.path not in tables]
+    skipped += [Skipped(path, UNUSED_TABLE) for path in reading.unused]
+    for table in drop.tables:
+        (drop.path / table.stored).unlink()
     if shelf is not None and shelf != PILE and shelf not in folder.survey.homes:
         raise DataError(f"There is no class {quoted(shelf)} any more. Reload the page.")
     if shelf is not None and _names_classes(folder, arrivals, shelf):
         shelf = None
         notes.append("The folders are named after classes, so their photos went to those.")
     if shelf is None:
-        filings = _by_folder(folder, arrivals, skipped)
+        filings = _by_folder(folder, arrivals, reading, skipped)
     else:
         group = (_new_recording(folder),) if recorded else ()
         shared = _carrier_depth(folder, arrivals, shelf)
@@ -193,6 +243,10 @@ def unclear_folders(folder: ProjectFolder, drop: Drop, shelf: str) -> list[str]:
     return [] if all(map(_names_group, names)) else sorted(names, key=natural_key)
 
 
+def _in_order(arrivals: list[Arrival]) -> list[Arrival]:
+    return sorted(arrivals, key=lambda each: [natural_key(part) for part in each.parts])
+
+
 def _names_classes(folder: ProjectFolder, arrivals: list[Arrival], shelf: str) -> bool:
     """Whether several folders were dropped on a class, and one bears the name of another class."""
     folders = {each.parts[:-1] for each in arrivals}
@@ -227,7 +281,7 @@ def _by_archive(folder: ProjectFolder, arrivals: list[Arrival]) -> list[list[Arr
 
 
 def _by_folder(
-    folder: ProjectFolder, arrivals: list[Arrival], skipped: list[Skipped]
+    folder: ProjectFolder, arrivals: list[Arrival], reading: Reading, skipped: list[Skipped]
 ) -> dict[Arrival, Filed]:
     filings, spellings = {}, dict[str, str]()
     for together in _by_archive(folder, arrivals):
@@ -240,17 +294,19 @@ def _by_folder(
             and not _names_classes(folder, [each for each in together if each.parts[:1] == top], label)
         ]
         try:
-            dropped = understand({each.parts for each in together}, known, "what you dropped")
-            shelves = {
-                name: _shelf_for(folder, name, is_alone=len(dropped.homes) == 1) for name in dropped.homes
-            }
+            if any(each.shown in reading.labels for each in together):
+                dropped = {each.parts: reading.labels.get(each.shown, Filed(PILE)) for each in together}
+            else:
+                dropped = understand({each.parts for each in together}, known, "what you dropped").photos
+            names = {filed.shelf for filed in dropped.values()} - {PILE}
+            shelves = {name: _shelf_for(folder, name, is_alone=len(names) == 1) for name in names}
         except (DataError, OptionError) as error:
             raise DataError(
                 f"Nothing was added. {str(error).partition('. ')[0]}. Make the classes here, and drop each "
                 'one\'s photos on it. Where a name is refused, add a word to it, as in "train class".'
             ) from error
         for arrival in together:
-            if filed := dropped.photos.get(arrival.parts):
+            if filed := dropped.get(arrival.parts):
                 shelf = shelves.get(filed.shelf, PILE)
                 filings[arrival] = filed._replace(shelf=spellings.setdefault(name_key(shelf), shelf))
             else:

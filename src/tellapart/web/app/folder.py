@@ -13,8 +13,16 @@ from typing import NamedTuple
 
 from tellapart.data.layouts.folders import RECORDING, layout_of, subfolder_groups
 from tellapart.data.layouts.listing import MAX_FILES, File, is_junk, read_file
-from tellapart.data.layouts.names import SPLITS, UNLABELLED, name_key, natural_key, split_named, tidy
-from tellapart.data.layouts.pictures import NO_LABEL_REASON, set_aside_in, tree_of
+from tellapart.data.layouts.names import (
+    SPLITS,
+    UNLABELLED,
+    means_no_label,
+    name_key,
+    natural_key,
+    split_named,
+    tidy,
+)
+from tellapart.data.layouts.pictures import MASK_REASON, set_aside_in, tree_of
 from tellapart.data.photos.formats import HEAD_BYTES, has_photo_suffix, looks_like_photo
 from tellapart.data.samples import SplitName
 from tellapart.errors import DataError, OptionError
@@ -160,7 +168,7 @@ def understand(photos: Iterable[Place], class_folders: Collection[Place], shown:
     groups, _ = subfolder_groups(classes)
 
     survey = Survey(dict.fromkeys((file.parts for file in files if file not in aside), Filed(PILE)))
-    survey.photos |= {file.parts: _piled(file.parts) for file in aside if aside[file] == NO_LABEL_REASON}
+    survey.photos |= {file.parts: _piled(file.parts) for file in aside if aside[file] != MASK_REASON}
     spellings: dict[str, str] = {}
     for home in sorted(classes, key=lambda home: (SPLITS.index(home.split), home.label)):
         label, place = spellings.setdefault(name_key(home.label), tidy(home.label)), home.folder.parts
@@ -192,11 +200,15 @@ def _phantoms(homes: Collection[Place]) -> list[Place]:
 
 def _piled(place: Place) -> Filed:
     """`_unlabelled/test/tree1/1.jpg` remembers the split and the group that the photo came from."""
-    depth = next(at for at, name in enumerate(place) if f"_{name_key(name).removeprefix('_')}" in UNLABELLED)
+    depth = next(at for at, name in enumerate(place) if _holds_pile(name))
     inner = place[depth + 1 : -1]
     if inner and (split := split_named(inner[0])):
         return Filed(PILE, split, inner[1:])
     return Filed(PILE, next(filter(None, map(split_named, reversed(place[:depth]))), "train"), inner)
+
+
+def _holds_pile(name: str) -> bool:
+    return f"_{name_key(name).removeprefix('_')}" in UNLABELLED or means_no_label(name)
 
 
 def _is_fit(name: str) -> bool:

@@ -1,16 +1,18 @@
 """Classes and photos: showing, changing and adding them."""
 
 from itertools import islice
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Body, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from tellapart.data.transfer.archives import MAX_UNPACKED_BYTES
 from tellapart.errors import DataError, OutputError, PhotoError
 from tellapart.web.app import edits, views
-from tellapart.web.app.drops import Drop, file_drop, unclear_folders
-from tellapart.web.app.places import Place, inside, photo_id, place_of
+from tellapart.web.app.drops import Drop, file_drop, labels_in, unclear_folders, unclear_labels
+from tellapart.web.app.places import PILE, Place, inside, photo_id, place_of
 from tellapart.web.app.project import Project
+from tellapart.web.app.readings import Reading
 from tellapart.web.app.routes.shared import (
     Flag,
     MaybeText,
@@ -84,8 +86,10 @@ def rename_class(project: ThisProject, label: Text, name: Text) -> Response:
 
 
 @router.post("/remove-class")
-def remove_class(project: ThisProject, label: Text) -> Response:
+def remove_class(project: ThisProject, label: Text, keep_photos: Flag = False) -> Response:
     with project.changing() as folder:
+        if keep_photos:
+            edits.relabel(folder, dict.fromkeys(folder.shelf(label), PILE))
         edits.remove_class(folder, label)
         return with_project(project)
 
@@ -167,16 +171,26 @@ def drop_progress(project: ThisProject, key: str) -> Response:
 
 @router.post("/drops/{key}/file")
 def finish_drop(
-    project: ThisProject, key: str, shelf: MaybeText = None, recorded: Flag = False, as_groups: Flag = False
+    project: ThisProject,
+    key: str,
+    shelf: MaybeText = None,
+    recorded: Flag = False,
+    as_groups: Flag = False,
+    as_labelled: Annotated[bool | None, Body()] = None,
 ) -> Response:
-    """Names the folders as `unclear`, and waits, if they could be classes as well as groups of `shelf`."""
+    """Waits with some `unclear` names: folders that may be groups of `shelf`, or labels from elsewhere."""
     drop = _drop(project, key)
     with project.folder.lock:
+        drop.set_masks_aside()
+        reading = labels_in(project.folder, drop) if shelf is None else Reading()
+        if as_labelled is None and (unclear := unclear_labels(drop, reading)):
+            return with_project(project, unclear=unclear, tables=reading.tables)
         if shelf and not as_groups and (unclear := unclear_folders(project.folder, drop, shelf)):
             return with_project(project, unclear=unclear)
     try:
         with project.changing() as folder:
-            added, skipped, notes = file_drop(folder, drop, shelf, recorded=recorded)
+            chosen = Reading() if as_labelled is False else reading
+            added, skipped, notes = file_drop(folder, drop, shelf, chosen, recorded=recorded)
             receipt = {"added": added, "skipped": list(map(views.skipped_view, skipped)), "notes": notes}
             return with_project(project, receipt=receipt)
     finally:

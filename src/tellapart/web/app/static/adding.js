@@ -7,7 +7,7 @@ import { offerUndo } from "./history.js";
 import { ask, get, inProject, post, session } from "./server.js";
 import { change, stepLink } from "./state.js";
 import { toast } from "./toasts.js";
-import { amount, listed, number, quoted, shelfTitle } from "./words.js";
+import { PILE, amount, listed, number, quoted, shelfTitle } from "./words.js";
 
 const AT_ONCE = 4;
 const UNREADABLE = "The browser could not read it.";
@@ -38,8 +38,9 @@ export async function sendFiles(files, destination, { key, isWhole, signal, onPr
   try {
     await Promise.all(Array.from({ length: AT_ONCE }, sendSome)).finally(() => clearInterval(counter));
     onProgress({ filing: true });
-    const first = await fileIn(destination);
-    const { receipt, project } = first.unclear ? await fileIn(await onUnclear(first.unclear)) : first;
+    let answer = await fileIn(destination);
+    while (answer.unclear) answer = await fileIn(await onUnclear(answer));
+    const { receipt, project } = answer;
     return { ...receipt, skipped: [...failed, ...receipt.skipped], made: project.last };
   } catch (error) {
     await ask("DELETE", drop).catch(() => {});
@@ -63,18 +64,17 @@ export async function addFiles(pending, shelf = null) {
     text.textContent = filing ? "Putting them in place…" : isUnpacking ? `${amount(checked, "file")} checked…` : `${number(sent)} of ${amount(files.length, "file")}`;
     cancel.disabled = Boolean(filing);
   }
-  const onUnclear = (folders) => new Promise((resolve, reject) => {
+  const onUnclear = ({ unclear: names, tables }) => new Promise((resolve, reject) => {
     stop.signal.throwIfAborted();
     stop.signal.addEventListener("abort", () => reject(stop.signal.reason));
     const choice = (title, destination) => button("", title, () => {
       fill(body, text, bar);
       resolve(destination);
     });
-    fill(body,
-      h("p", `This holds the folders ${listed(folders)}. What are they?`),
-      h("div.choices", choice("Classes of their own", { shelf: null }), choice(`Specimens of ${quoted(shelf)}`, { shelf, as_groups: true })),
-      h("div.row.end", closeButton("Cancel")),
-    );
+    const [question, ...choices] = tables
+      ? [`Going by ${tables.length ? listed(tables) : "their file names"}, these photos are of ${listed(names)}. Are those the classes?`, choice("Yes, use those labels", { as_labelled: true }), choice("No, go by the folders", { as_labelled: false }), choice("No, leave them unlabelled", { shelf: PILE })]
+      : [`This holds the folders ${listed(names)}. What are they?`, choice("Classes of their own", { shelf: null }), choice(`Specimens of ${quoted(shelf)}`, { shelf, as_groups: true })];
+    fill(body, h("p", question), h("div.choices", choices), h("div.row.end", closeButton("Cancel")));
   });
   try {
     const receipt = await whileStaying(sendFiles(files, { shelf }, { key, signal: stop.signal, onProgress, onUnclear }));

@@ -1,7 +1,7 @@
 // The open project, as the server last described it. Nothing lives only here, so a reload loses nothing.
 
 import { get, inProject, post, session } from "./server.js";
-import { complain } from "./toasts.js";
+import { clearToast, complain } from "./toasts.js";
 
 const [MILLISECONDS_BETWEEN_POLLS, MILLISECONDS_TO_RETRY, FAILURES_TO_TELL] = [200, 1000, 5];
 const watchers = new Set();
@@ -51,7 +51,10 @@ export async function refresh(look = false) {
 
 export async function change(path, json, key = session.project) {
   const answer = await post(inProject(path, key), json);
-  if (key === session.project) accept(answer.project, ++asked);
+  if (key !== session.project) return answer;
+  // What a message offers to undo or redo, or says is in the way, held before this change.
+  if (answer.project.last?.id !== project?.last?.id) clearToast();
+  accept(answer.project, ++asked);
   return answer;
 }
 

@@ -19,6 +19,9 @@ export const verdictTag = (verdict) => h(`span.verdict-tag.${verdict}`, VERDICTS
 
 const range = ({ low, high, unit }) => `${measured(low)} to ${measured(high, unit)}`;
 
+/** As in the map’s legend: never narrower than it is. */
+const outwards = ([low, high]) => `${Math.floor(100 * low)}% to ${Math.ceil(100 * high)}%`;
+
 /** A row of the table of answers, whatever the model's task. */
 export function answerCell(answer) {
   const beside = (text) => h("span.quiet", ` ${text}`);
@@ -52,7 +55,7 @@ export function answerView(view, wantsShares) {
 }
 
 function sharesView(shares, unfamiliar) {
-  const row = ([name, share, interval]) => [name, share, interval ? interval.map(percent).join(" to ") : percent(share)];
+  const row = ([name, share, interval]) => [name, share, interval ? outwards(interval) : percent(share)];
   return [
     h("h2", "How much of the photo is each class"),
     !shares.length && h("p.quiet", "Most of it is unlike any class, so there are no shares."),

@@ -8,7 +8,7 @@ import { answerView } from "./answer.js";
 
 const MILLISECONDS_BETWEEN_FRAMES = 100;
 const NO_MIXTURES = "To see how much of a photo is each class, train again with “Also measure mixtures” ticked.";
-const BAD_WIDTH = "The width must be from 0.5 to 100 training photos.";
+export const BAD_WIDTH = "The width must be from 0.5 to 100 training photos.";
 const LAYERS = {
   photo: ["Photo", ""],
   heat: ["Heat map", "The brightest parts spoke most for the answer. They should lie on the thing, and not on the background."],

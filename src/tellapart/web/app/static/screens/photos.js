@@ -7,7 +7,7 @@ import { acceptDrops, pickFiles } from "../files.js";
 import { Grid } from "../grid.js";
 import { keyButton } from "../keys.js";
 import { record } from "../recording.js";
-import { hasClass, modelSorts, project, stepLink, trainable, watch, watchPart } from "../state.js";
+import { change, hasClass, modelSorts, project, stepLink, trainable, watch, watchPart } from "../state.js";
 import { changeWithUndo } from "../history.js";
 import { view } from "../viewer.js";
 import { PILE, amount, listed, number, quoted, shelfTitle } from "../words.js";
@@ -58,7 +58,10 @@ function advice(shelf) {
     return !project.problem && notice("info", h("p", `These photos have no class yet.${text}`), next);
   }
   if (shelf.once_recorded) return notice("warn", h("p", "This class has only one recording. A score needs a second, with another example, background or light."), button("", "Record again", () => record(shelf.name)));
-  if (shelf.count && project.classes.length < 2) return notice("info", h("p", "Now add something to tell it apart from."), button("", "Make a second class", () => newClass()));
+  if (shelf.count && project.classes.length < 2) {
+    const sort = () => change("/remove-class", { label: shelf.name, keep_photos: true }).then(() => (location.hash = stepLink("sort")));
+    return notice("info", h("p", "Now add something to tell it apart from. Or are these photos of several kinds?"), h("div.row", button("", "Make a second class", () => newClass()), button("", "Sort them", sort)));
+  }
   return shelf.count > 0 && !project.model && trainable() && notice("info", h("p", "There are enough photos for a first try."), step("train", "Go on to training"));
 }
 

@@ -7,7 +7,7 @@ import { isRunning, project, watch, watchPart } from "../state.js";
 import { complain } from "../toasts.js";
 import { amount, listed, number } from "../words.js";
 import { answerCell, verdictTag } from "./answer.js";
-import { Bench } from "./bench.js";
+import { BAD_WIDTH, Bench } from "./bench.js";
 import { noModel, staleNotice } from "./check.js";
 import { openModel, openModelButton } from "./versions.js";
 
@@ -64,7 +64,8 @@ function page(signal) {
     // A file that the browser cannot read is sent empty, so that it still gets its row.
     const chosen = (await pending).filter((each) => !isHidden(each)).map(({ path, file }) => ({ path, file: file ?? new Blob() }));
     if (chosen.length === 1 && /\.onnx$/i.test(chosen[0].path)) return openModel(chosen);
-    if (chosen.length) await Promise.all([show(chosen[0]), bench.span && answerAll(chosen, bench.span)]);
+    if (!bench.span) return complain(new Error(`No photo was tried. ${BAD_WIDTH}`));
+    if (chosen.length) await Promise.all([show(chosen[0]), answerAll(chosen, bench.span)]);
   }
   async function list() {
     const answers = await get("/tried", {}, signal);
