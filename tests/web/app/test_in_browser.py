@@ -159,7 +159,9 @@ def test_a_score_waits_for_the_second_recording(browser, film, app, folder):
         expect(page.locator(".score")).to_have_count(0)
 
         write_film(film, 1)
-        press(page, "Record hand again")
+        app.post("/rename-class", label="hand", name="palm")
+        page.reload()
+        press(page, "Record palm again")
         begin_recording(page)
         page.keyboard.press("r")
         see(page, "2 recordings saved")
@@ -167,7 +169,7 @@ def test_a_score_waits_for_the_second_recording(browser, film, app, folder):
         step(page, "Train")
         press(page, "Train again")
         expect(page.locator(".score")).to_be_visible()
-    assert len({group for label, _, group in as_train_reads(folder).values() if label == "hand"}) == 2
+    assert len({group for label, _, group in as_train_reads(folder).values() if label == "palm"}) == 2
 
 
 def test_mixtures_cancelling_and_a_lost_status_request(browser, app, folder, monkeypatch):
@@ -330,6 +332,8 @@ def test_an_open_tab_gets_its_pictures_again_after_a_restart(browser, folder):
         first.client.post("/api/quit")
         until(lambda: is_free(first.client.base_url.port))
         with running(folder, first.client.base_url.port) as second:
+            press(page, "History")
+            see(page, "tellapart has been started again")
             page.context.new_page().goto(second.address)
             page.get_by_role("link", name="oak").click()
             expect(page.get_by_alt_text("2.png")).to_have_js_property("naturalWidth", 40)

@@ -160,13 +160,13 @@ def _version_view(version: Version, current: Version | None) -> View:
 
 def _model_view(project: Project, version: Version) -> View:
     folder, source, table, catch = project.folder, version.source, version.table, version.catch
-    renamed = catch and folder.history.renames_since(version.renames).label(catch.label)
+    renames = folder.history.renames_since(version.renames)
     return _version_view(version, None) | {
         "stale": source != "file" and version.fingerprint != fingerprint(folder, source, table),
-        "catch": catch and replace(catch, label=renamed or catch.label),
+        "catch": catch and replace(catch, label=renames.label(catch.label) or catch.label),
         "table": table and {"id": photo_id(table.place), "column": table.column},
         "has_heat_map": version.has_heat_map,
-        "once_recorded": version.once_recorded,
+        "once_recorded": [renames.label(name) or name for name in version.once_recorded],
         "score": version.score,
         "summary": list(map(in_app_words, version.summary)),
         "notes": list(map(in_app_words, version.notes)),

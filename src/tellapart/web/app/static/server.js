@@ -40,6 +40,7 @@ export async function ask(method, path, { query, json, body, signal } = {}) {
   const answer = await response.json().catch(() => ({}));
   signal?.throwIfAborted();
   if (response.ok) return answer;
+  if (response.status === 401) throw new Refusal("tellapart has been started again. Open the page that it gave you, and this one works again too.", 401);
   throw new Refusal(answer.error ?? "Something went wrong in tellapart. Reload the page and try again.", response.status);
 }
 

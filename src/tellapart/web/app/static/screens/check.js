@@ -4,7 +4,7 @@ import { skippedList } from "../adding.js";
 import { bars, button, emptyState, fill, h, named, notice } from "../dom.js";
 import { record } from "../recording.js";
 import { link } from "../server.js";
-import { isRunning, project, stepLink, watch } from "../state.js";
+import { hasClass, isRunning, project, stepLink, watch } from "../state.js";
 import { amount, listed, percent, timeGiven } from "../words.js";
 
 const MOST_CLASSES = 12;
@@ -43,7 +43,7 @@ function secondRecording({ once_recorded: names, stale }) {
     h("h2", "Make a second recording to get a score"),
     h("p", `All photos of ${listed(names)} come from one recording, or from recordings that look the same. A model that only remembered the scene would score 100% on them, so a score would tell you nothing.`),
     h("p", "Record another example, or the same one with another background or light. Then train again."),
-    h("div.row", names.map(again), h("a.button", { href: stepLink("try") }, "Try the model anyway")),
+    h("div.row", names.filter(hasClass).map(again), h("a.button", { href: stepLink("try") }, "Try the model anyway")),
   );
 }
 
