@@ -302,6 +302,7 @@ def test_finishing_early_gives_a_model_whenever_it_is_asked_for(app, folder, mon
 @pytest.mark.parametrize(
     ("said", "shown"),
     [
+        ("And 9 more. --json lists them all.", "And 9 more."),
         ("--time 60s is too short for --compose.", "A time of 60s is too short for measuring mixtures."),
         ("It has few. Add photos, or merge classes with --rename.", "It has few. Add photos."),
         (
