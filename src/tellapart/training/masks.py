@@ -37,7 +37,7 @@ TO_TRY, TO_LEARN, TO_SCORE, IN_ALL = 160, 640, 1400, 4500
 LEAST_EFFORT, FAST_EFFORT, MOST_EFFORT, MOST_TOKEN_BYTES = 0.1, 0.5, 2, 700_000_000
 # More windows than this many for each that fits into the photos would only repeat them.
 MOST_REPEATS, FEWEST_WINDOWS = 10, 24
-STEPS_A_WINDOW, FEWEST_STEPS, MOST_STEPS = 5, 400, 2000
+STEPS_A_WINDOW, FEWEST_STEPS, MOST_STEPS = 5, 250, 1600
 
 # The first window is this many of the masks' typical regions wide, and at most this share of a photo.
 REGIONS_ACROSS, MOST_OF_PHOTO = 16, 0.4

@@ -74,7 +74,7 @@ def _filters(graph: Graph, backbone: Backbone) -> str:
 
 
 # The tokens' main directions, and their spread beside a filter's. With more, the net learns photos by heart.
-DIRECTIONS, TOKEN_SPREAD, TOKEN_NOISE = 256, 0.3, 0.15
+DIRECTIONS, TOKEN_SPREAD, TOKEN_NOISE = 256, 0.3, 0.05
 
 
 @dataclass(frozen=True)
@@ -110,9 +110,7 @@ def _interpolation(backbone: Backbone) -> Iterator[Floats]:
         yield np.maximum(1 - np.abs(places[:, None] - np.arange(count)), 0).astype(np.float32)
 
 
-HIDDEN, BATCH, RATE, DECAY = (40, 20), 256, 1e-2, 0.3
-# A little doubt in every pixel would add up to a share for each absent class.
-INVERSE_TEMPERATURE = 1.5
+HIDDEN, BATCH, RATE, DECAY = (64, 32), 512, 1e-2, 0.3
 
 
 @dataclass(frozen=True)
@@ -167,8 +165,6 @@ def fit_pixel_net(
     net.biases[-1] += np.log((priors + 1e-6) / (seen + 1e-4))
     net.weights[0] *= scale[:, None]
     net.biases[0] -= mean @ net.weights[0]
-    net.weights[-1] *= INVERSE_TEMPERATURE
-    net.biases[-1] *= INVERSE_TEMPERATURE
     return net
 
 
