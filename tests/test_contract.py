@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from clouds import clouds, linear, measured, name_of, patterns, photos_of, row_of, save_table, tagged
 from cluster.loopback import Loopback
+from masks.blobs import save
 
 import tellapart
 from tellapart.tasks import registry
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("here")
 
 @dataclass(frozen=True)
 class Task:
-    """`draw(count, seed)` gives photos, and their cells in a table of labels.
+    """`draw(count, seed)` gives photos, and their cells in a table of labels, which `save` writes.
 
     `beats_guessing(score)` goes by the interval. `said` pairs a scored photo's fields with an answer's.
     """
@@ -27,6 +28,22 @@ class Task:
     draw: Callable
     beats_guessing: Callable
     said: dict
+    save: Callable = save_table
+
+
+def two_parts(count, seed):
+    """Photos of two textures side by side, and their masks."""
+    left, right = (photos_of(1.5 * patterns(2)[[side] * count], seed + side) for side in (0, 1))
+    edges = np.random.default_rng(seed).integers(2, left.shape[2] - 2, (count, 1, 1))
+    masks = np.broadcast_to(np.arange(left.shape[2]) >= edges, left.shape[:3])
+    return np.where(masks[..., None], right // 2, left), masks.astype(np.uint8)
+
+
+def save_masked(folder, photos, masks, names=None):
+    for name, photo, mask in zip(names or range(len(photos)), photos, masks, strict=True):
+        save(photo, Path(folder, "images", f"{name}.png"))
+        save(mask, Path(folder, "masks", f"{name}.png"))
+    return Path(folder)
 
 
 def three_classes(count, seed):
@@ -52,6 +69,13 @@ TASKS = {
         measured,
         lambda score: score.interval[1] < score.baseline.error,
         {"predicted": "value", "verdict": "verdict"},
+    ),
+    "masks": Task(
+        {"masks": "masks"},
+        two_parts,
+        lambda score: score.interval[1] < score.baseline.error,
+        {"verdict": "verdict", "shares": "shares"},
+        save_masked,
     ),
 }
 
@@ -108,7 +132,9 @@ def scheduler(tmp_path_factory):
 @pytest.fixture(
     params=[
         pytest.param(
-            (task, route), id=f"{task}-{route.__name__}", marks=[] if route is default else pytest.mark.slow
+            (task, route),
+            id=f"{task}-{route.__name__}",
+            marks=[] if route is default and task != "masks" else pytest.mark.slow,
         )
         for task, route in CASES
     ]
@@ -130,8 +156,13 @@ def test_every_task_is_here():
     assert set(TASKS) == set(registry.TASKS)
 
 
-@pytest.mark.parametrize("route", [composing, pytest.param(from_scratch, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("task", sorted(set(TASKS) - {"label"}))
+@pytest.mark.parametrize(
+    ("task", "route"),
+    [
+        *((task, composing) for task in ("several", "number")),
+        *(pytest.param(task, from_scratch, marks=pytest.mark.slow) for task in TASKS if task != "label"),
+    ],
+)
 def test_the_routes_for_labels_refuse_other_tasks(request, task, route):
     with pytest.raises(tellapart.OptionError, match=f"--{task}"):
         tellapart.train("data", **route(request) | TASKS[task].options)
@@ -143,7 +174,7 @@ def test_specimens_stay_whole_so_arbitrary_labels_score_at_chance_and_are_never_
     specimens = np.repeat(np.arange(36), 3)
     photos, cells = photos_of(1.5 * patterns(36, seed=5)[specimens]), task.draw(36, 0)[1][specimens]
     names = [f"s{specimen}_{row}" for row, specimen in enumerate(specimens)]
-    result = make(save_table("data", photos, cells, names=names), group="{group}_*")
+    result = make(task.save("data", photos, cells, names=names), group="{group}_*")
 
     assert result.score.n == 3 * result.score.groups
     scored = Counter(specimens[row_of(each.path)] for each in getattr(result, "scored", ()))
@@ -156,8 +187,8 @@ def test_specimens_stay_whole_so_arbitrary_labels_score_at_chance_and_are_never_
 def test_the_order_and_the_names_of_files_change_nothing(case):
     task, make = case
     (photos, cells), order = task.draw(60, 0), np.random.default_rng(0).permutation(60)
-    one = make(save_table("one", photos, cells))
-    other = make(save_table("other", photos[order], cells[order], names=[f"x{9 * n}" for n in range(60)]))
+    one = make(task.save("one", photos, cells))
+    other = make(task.save("other", photos[order], cells[order], names=[f"x{9 * n}" for n in range(60)]))
     new = task.draw(6, 1)[0]
     assert one.score == other.score
     assert tellapart.predict(one.model, new) == tellapart.predict(other.model, new)
@@ -166,9 +197,9 @@ def test_the_order_and_the_names_of_files_change_nothing(case):
 def test_a_saved_model_answers_as_it_was_scored(case):
     task, make = case
     for seed, (split, count) in enumerate({"train": 60, "val": 15, "test": 15}.items()):
-        save_table(Path("data", split), *task.draw(count, seed))
+        task.save(Path("data", split), *task.draw(count, seed))
     result = make("data")
-    again = tellapart.evaluate(result.model, "data", report=False)
+    again = tellapart.evaluate(result.model, "data", report=False, masks=task.options.get("masks"))
     assert tellapart.info(result.model).score == result.score == again.score
 
     scored = getattr(result, "scored", again.scored)
@@ -176,4 +207,4 @@ def test_a_saved_model_answers_as_it_was_scored(case):
     assert len(scored) == 15
     for ours, theirs in task.said.items():
         said = [getattr(answer, theirs) for answer in answers]
-        assert [getattr(each, ours) for each in scored] == pytest.approx(said, abs=1e-4)
+        assert [getattr(each, ours) for each in scored] == [pytest.approx(each, abs=1e-4) for each in said]

@@ -36,9 +36,9 @@ from tellapart.reports.files import report_outputs
 from tellapart.reports.inputs import command_line, layout_sentences
 from tellapart.reports.models import doubts
 from tellapart.tasks.cross_validation import CrossValidation
-from tellapart.tasks.registry import chosen_task
+from tellapart.tasks.registry import AnyTask, chosen_task
 from tellapart.tasks.segmentation import Segmentation
-from tellapart.tasks.task import Answers, Task
+from tellapart.tasks.task import Answers
 from tellapart.training.evaluation import answer_unseen, scoring_task
 from tellapart.training.frozen import extract_afresh, first_encoder
 from tellapart.training.search.wishes import wish_for
@@ -159,7 +159,7 @@ def audit(
 
 
 def _suspects(
-    kind: type[Task], samples: Extracted, network: Backbone, recipe: Recipe, on_progress: OnProgress
+    kind: type[AnyTask], samples: Extracted, network: Backbone, recipe: Recipe, on_progress: OnProgress
 ) -> Iterable[Finding]:
     """Among the photos of all splits, as far as they can be learned from."""
     sizes = Counter(photo.label for photo in samples.photos)

@@ -237,8 +237,8 @@ def _verdicts(result: Evaluation[SharesScore]) -> Iterator[Content]:
             "p", "The shares have no intervals that these masks could check, so look at each photo's map."
         )
     else:
-        held = (each for each in result.scored if all(each.holds))
-        yield verdict_table(meanings, result.scored, held, "All intervals held")
+        held = (each for each in result.scored if each.is_right)
+        yield verdict_table(meanings, result.scored, held, "Most intervals held")
 
 
 VIEWS = Views(

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
+from pathlib import PurePath
 from typing import Any, Self
 
 import numpy as np
@@ -59,7 +60,7 @@ class Thumbnails:
     def samples(self) -> list[tuple[Html | None, str]]:
         """A few photos with their labels, stretched to squares as the network sees them."""
         chosen = sorted(_spread(self.photos), key=lambda photo: natural_key(photo.label))
-        return list(in_parallel(lambda photo: (self._square(photo.path), photo.label), chosen))
+        return list(in_parallel(lambda photo: (self._square(photo.path), _caption(photo)), chosen))
 
     def small(self, path: str) -> Html | None:
         return None if (pixels := self.read(path)) is None else thumbnail(pixels)
@@ -80,6 +81,11 @@ class Thumbnails:
         side = min(SAMPLE_SIDE, max(pixels.shape[:2]))
         square = Image.fromarray(pixels).resize((side, side), Image.Resampling.BILINEAR, reducing_gap=2)
         return data_url(square)
+
+
+def _caption(photo: Photo) -> str:
+    """A photo with a mask shows too many classes to list."""
+    return PurePath(photo.path).name if photo.mask else photo.label
 
 
 def thumbnail(pixels: Pixels) -> Html:

@@ -20,7 +20,7 @@ from tellapart.parallel import in_parallel
 from tellapart.records.card import HeadSettings, Trust, Vectors
 from tellapart.records.results import CurvePoint
 from tellapart.tasks.ridge import Ridge, Scaler
-from tellapart.tasks.task import Calibration, Linear, Task
+from tellapart.tasks.task import Calibration, HeadTask, Linear
 
 MOST_PHOTOS, MOST_STRATA = 1200, 100
 # Up to here, and to the number of features, one inverted kernel is quicker than a fit for each fold.
@@ -45,7 +45,7 @@ class Candidate:
 class CrossValidation:
     """If `is_nested`, no photo has a say in the settings, calibration or thresholds that answer it."""
 
-    task: Task
+    task: HeadTask
     part: Part
     features: ManyFeatures
     vectors: Vectors
@@ -261,7 +261,7 @@ def _in_turn(holdout: Callable[[Rows], Floats], folds: list[Rows]) -> Floats:
     return np.concatenate([holdout(rows) for rows in folds])[np.argsort(np.concatenate(folds))]
 
 
-def fit_linear(task: Task, ridge: Ridge, targets: Targets, without: Rows | None = None) -> Linear:
+def fit_linear(task: HeadTask, ridge: Ridge, targets: Targets, without: Rows | None = None) -> Linear:
     """On the features as the graph gives them."""
     fitted = task.fit(ridge, targets, np.empty(0, np.intp) if without is None else without)
     head, settings = ridge.scaler.folded_into(fitted, ridge.settings.mix), ridge.settings

@@ -13,7 +13,7 @@ from tellapart.encoders.runtime import EVIDENCE, LOGITS, STRANGENESS
 from tellapart.records.card import Trust, Vectors
 from tellapart.tasks.cross_validation import CrossValidation
 from tellapart.tasks.familiarity import Familiarity, fit_familiarity
-from tellapart.tasks.task import Answers, Calibration, Linear, Task
+from tellapart.tasks.task import Answers, Calibration, HeadTask, Linear
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,12 @@ def cross_validated_head(validation: CrossValidation, level: float) -> Head:
 
 
 def validated_head(
-    task: Task, linear: Linear | None, familiarity: Familiarity, held_out: Part, outputs: Floats, level: float
+    task: HeadTask,
+    linear: Linear | None,
+    familiarity: Familiarity,
+    held_out: Part,
+    outputs: Floats,
+    level: float,
 ) -> Head:
     """For a network that gradients trained. `outputs` are raw, for photos that it did not learn from."""
     calibration = task.calibrate(outputs, held_out, np.arange(len(held_out)), None)
@@ -79,7 +84,7 @@ def with_answers(
     return graph
 
 
-def finished_graph(backbone: Backbone, head: Head, task: Task) -> bytes:
+def finished_graph(backbone: Backbone, head: Head, task: HeadTask) -> bytes:
     """With the evidence for each class. Without classes it is for the first output, or else for the answer.
 
     That is where a head reads the layout: a needle is no sign of a larger number, but only of its own.
@@ -99,7 +104,7 @@ def finished_graph(backbone: Backbone, head: Head, task: Task) -> bytes:
     return graph.serialised()
 
 
-def _evidence(graph: Graph, backbone: Backbone, weight: Floats, task: Task) -> str:
+def _evidence(graph: Graph, backbone: Backbone, weight: Floats, task: HeadTask) -> str:
     """Each last-layer patch's vote for an output, times its likeness to the class token.
 
     Earlier layers are left out: their tokens carry their position, which draws stripes.

@@ -7,10 +7,12 @@ from tellapart.tasks.classification import Classification
 from tellapart.tasks.multilabel import Multilabel
 from tellapart.tasks.regression import Regression
 from tellapart.tasks.segmentation import Segmentation
-from tellapart.tasks.task import Task
+from tellapart.tasks.task import HeadTask
 from tellapart.wording import flag, series
 
-TASKS: dict[str, type[Task]] = {
+AnyTask = HeadTask | Segmentation
+
+TASKS: dict[str, type[AnyTask]] = {
     Classification.name: Classification,
     Multilabel.name: Multilabel,
     Regression.name: Regression,
@@ -18,7 +20,7 @@ TASKS: dict[str, type[Task]] = {
 }
 
 
-def chosen_task(options: Mapping[str, object]) -> type[Task]:
+def chosen_task(options: Mapping[str, object]) -> type[AnyTask]:
     """The one whose switch is on. Without a switch, a photo gets one label."""
     names = [name for name in TASKS if options.get(name)]
     if len(names) > 1:

@@ -98,6 +98,10 @@ class ScoredShares:
         ranges = self.intervals.items() if self.labelled >= WHOLE_FROM else ()
         return [low - 1e-6 <= self.true[name] <= high + 1e-6 for name, (low, high) in ranges]
 
+    @property
+    def is_right(self) -> bool:
+        return 2 * sum(self.holds) > len(self.holds)
+
 
 @dataclass(frozen=True, slots=True)
 class ShareOfClass:
@@ -303,7 +307,7 @@ class Segmentation:
             float(np.mean(holds)) if holds else None,
             float(np.mean([each.labelled for each in photos])),
             MeanGuess(float(self.losses(mean[None], true).mean()), float(mean.max())),
-            answers.counts(np.array([2 * sum(each.holds) > len(each.holds) for each in photos])),
+            answers.counts(np.array([each.is_right for each in photos])),
             tuple(self._per_class(answers, true)),
         )
 
@@ -312,15 +316,11 @@ class Segmentation:
         for at, name in enumerate(self.classes):
             found, both, area = answers.values[:, at], float(confusion[at, at]), float(confusion[at].sum())
             either = area + float(confusion[:, at].sum()) - both
-            means = (float(each.mean()) for each in (true[:, at], found, np.abs(found - true[:, at])))
-            yield ShareOfClass(
-                name,
-                next(means),
-                next(means),
-                next(means),
-                both / area if area else None,
-                both / either if either else None,
-            )
+            true_share, found_share, error = np.mean(
+                [true[:, at], found, abs(found - true[:, at])], axis=1
+            ).tolist()
+            recall, overlap = (both / whole if whole else None for whole in (area, either))
+            yield ShareOfClass(name, true_share, found_share, error, recall, overlap)
 
     def scored(self, answers: Answers, test: Part) -> tuple[ScoredShares, ...]:
         assert isinstance(answers, Checked)

@@ -112,7 +112,7 @@ class Calibration(Protocol):
 
 
 class Task(Protocol):
-    """`name` is stored in the card. `penalties` are those to try on the head, the usual one first.
+    """`name` is stored in the card, and `gives` says in words what an answer is.
 
     It `is_exclusive` if each photo is of exactly one of the `classes`, as sorting, shares and tuning need.
     With `needs_layout`, its head may also read where things are in the photo.
@@ -132,7 +132,6 @@ class Task(Protocol):
     explanation_type: ClassVar[type]
     scored_type: ClassVar[type]
     score_type: ClassVar[type]
-    penalties: ClassVar[tuple[float, ...]]
 
     def __init__(self, classes: tuple[str, ...]) -> None: ...
 
@@ -151,10 +150,34 @@ class Task(Protocol):
     def require_enough(self, train: Part, lost: Sequence[Skipped]) -> None:
         """Refuses what is left to learn from, once the `lost` photos are gone."""
 
+    # The answers
+
+    def is_sure(self, values: Floats, trust: Trust) -> Flags: ...
+
+    def prediction(self, answers: Answers, row: int, path: str | None, trust: Trust) -> Any: ...
+
+    def losses(self, values: Floats, targets: Targets) -> Floats:
+        """What a search compares, for each photo."""
+
+    def accuracies(self, values: Floats, targets: Targets) -> Floats:
+        """1 for a perfect answer, and 0 for a mistake."""
+
+    def score(self, answers: Answers, test: Part, on: ScoredOn) -> Any: ...
+
+    def scored(self, answers: Answers, test: Part) -> tuple[Any, ...]:
+        """A record for each photo."""
+
+    def suspects(self, answers: Answers, held_out: Part) -> Iterable[Finding]:
+        """The targets that look wrong."""
+
+
+class HeadTask(Task, Protocol):
+    """One that a linear head on a whole photo's features answers. `penalties` has the usual one first."""
+
+    penalties: ClassVar[tuple[float, ...]]
+
     def narrowed(self, targets: Targets) -> Targets:
         """Some photos' targets, as a task of their own."""
-
-    # The head
 
     def fit(self, ridge: Ridge, targets: Targets, without: Rows) -> Linear:
         """On the scaled features of all photos but some."""
@@ -173,24 +196,4 @@ class Task(Protocol):
     ) -> Trust:
         """The verdicts' thresholds. With `more` above 1, the photos stand for that many times as many."""
 
-    # The answers
-
-    def is_sure(self, values: Floats, trust: Trust) -> Flags: ...
-
     def emit_is_sure(self, graph: Graph, trust: Trust) -> str: ...
-
-    def prediction(self, answers: Answers, row: int, path: str | None, trust: Trust) -> Any: ...
-
-    def losses(self, values: Floats, targets: Targets) -> Floats:
-        """What a search compares, for each photo."""
-
-    def accuracies(self, values: Floats, targets: Targets) -> Floats:
-        """1 for a perfect answer, and 0 for a mistake."""
-
-    def score(self, answers: Answers, test: Part, on: ScoredOn) -> Any: ...
-
-    def scored(self, answers: Answers, test: Part) -> tuple[Any, ...]:
-        """A record for each photo."""
-
-    def suspects(self, answers: Answers, held_out: Part) -> Iterable[Finding]:
-        """The targets that look wrong."""

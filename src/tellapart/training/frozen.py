@@ -18,7 +18,7 @@ from tellapart.records.preparation import Preparation
 from tellapart.records.skipped import Skipped
 from tellapart.tasks.cross_validation import CrossValidation
 from tellapart.tasks.head import cross_validated_head, finished_graph
-from tellapart.tasks.task import Task
+from tellapart.tasks.task import HeadTask, Task
 from tellapart.training.trained import Trained, new_card, training_split
 
 
@@ -48,7 +48,7 @@ class Draft:
 
     @classmethod
     def of(
-        cls, task: Task, backbone: Backbone, samples: Extracted, seed: int, on_progress: OnProgress
+        cls, task: HeadTask, backbone: Backbone, samples: Extracted, seed: int, on_progress: OnProgress
     ) -> Self:
         on_progress(Progress("Learning"))
         parts = training_split(task, samples, seed)
@@ -83,6 +83,6 @@ class Draft:
 
 
 def train_frozen(
-    task: Task, backbone: Backbone, samples: Extracted, recipe: Recipe, on_progress: OnProgress
+    task: HeadTask, backbone: Backbone, samples: Extracted, recipe: Recipe, on_progress: OnProgress
 ) -> Trained:
     return Draft.of(task, backbone, samples, recipe.seed, on_progress).finished(recipe, on_progress)

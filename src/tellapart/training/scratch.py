@@ -24,7 +24,7 @@ from tellapart.records.network import Network
 from tellapart.records.preparation import Preparation
 from tellapart.tasks.familiarity import validated_familiarity
 from tellapart.tasks.head import Head, validated_head, with_answers
-from tellapart.tasks.task import Task
+from tellapart.tasks.task import HeadTask
 from tellapart.training.torch.batches import Pictures, previews
 from tellapart.training.torch.checkpoints import checkpoint_file, discard_checkpoint
 from tellapart.training.torch.cnn import Cnn
@@ -45,7 +45,7 @@ LOGIT_TOLERANCE = 0.005
 
 
 def train_from_scratch(
-    task: Task, given: Samples, recipe: Recipe, preparation: Preparation, run: Run, world: World | None
+    task: HeadTask, given: Samples, recipe: Recipe, preparation: Preparation, run: Run, world: World | None
 ) -> Trained:
     assert recipe.network
     require_fit_for(recipe.network, classes := task.classes)
@@ -93,7 +93,7 @@ def train_from_scratch(
 
 def _exported(
     cnn: Cnn,
-    task: Task,
+    task: HeadTask,
     parts: Split,
     training: Pictures,
     validation: Pictures,

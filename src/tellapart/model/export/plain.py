@@ -37,6 +37,7 @@ from tellapart.outputs import HEAD_BYTES, Output
 from tellapart.places import PathLike
 from tellapart.records.card import Card
 from tellapart.records.preparation import bands_text
+from tellapart.tasks.segmentation import Segmentation
 from tellapart.wording import listed, printable
 
 OPSET, IR_VERSION = 18, 8
@@ -108,8 +109,9 @@ def _rewritten(source: GraphProto, samples: Mapping[str, NDArray[Any]], original
         operands = [renamed[name] if name in renamed else _values(constants[name]) for name in node.input]
         for name, result in zip(node.output, _plainly(graph, node, operands, samples), strict=False):
             renamed[name] = _output(graph, outputs[name], result) if name in outputs else result
-    if original.task.tensors:  # One window has no verdict.
-        graph.output(VERDICT, _verdict(graph, original), np.int32, [])
+    if not isinstance(original.task, Segmentation):  # One window has no verdict.
+        is_sure = original.task.emit_is_sure(graph, original.card.trust)
+        graph.output(VERDICT, _verdict(graph, is_sure, original.reads_map), np.int32, [])
     return graph
 
 
@@ -138,12 +140,11 @@ def _output(graph: Graph, old: ValueInfoProto, tensor: str) -> str:
     )
 
 
-def _verdict(graph: Graph, original: Model) -> str:
+def _verdict(graph: Graph, is_sure: str, reads_map: bool) -> str:
     """0 is sure, 1 unsure and 2 unfamiliar. Not every runtime shows the metadata that has the thresholds."""
     op = graph.op
-    is_sure = original.task.emit_is_sure(graph, original.card.trust)
     unsure = op("Sub", np.float32(1), graph.cast(is_sure, np.float32))
-    unsure, strangeness = emit_with_map(graph, unsure) if original.reads_map else (unsure, STRANGENESS)
+    unsure, strangeness = emit_with_map(graph, unsure) if reads_map else (unsure, STRANGENESS)
     unfamiliar = graph.cast(op("Greater", strangeness, np.float32(1)), np.float32)
     return graph.cast(op("Max", unsure, op("Mul", unfamiliar, np.float32(2))), np.int32)
 

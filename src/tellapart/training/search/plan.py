@@ -21,7 +21,7 @@ from tellapart.records.card import Recipe
 from tellapart.records.preparation import Preparation
 from tellapart.tasks.cross_validation import MOST_PHOTOS
 from tellapart.tasks.regression import FEWEST_PHOTOS
-from tellapart.tasks.task import Task
+from tellapart.tasks.task import HeadTask
 from tellapart.training.clock import Clock
 from tellapart.training.search.store import FeatureStore
 from tellapart.training.search.wishes import Design
@@ -135,7 +135,7 @@ class Plan:
     def of(
         cls,
         clock: Clock,
-        task: Task,
+        task: HeadTask,
         samples: Samples,
         encoder: Encoder,
         recipe: Recipe,

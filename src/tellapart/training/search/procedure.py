@@ -21,7 +21,7 @@ from tellapart.records.preparation import Preparation
 from tellapart.records.skipped import Skipped
 from tellapart.tasks.classification import Classification
 from tellapart.tasks.cross_validation import MOST_STRATA, CrossValidation
-from tellapart.tasks.task import Task
+from tellapart.tasks.task import HeadTask
 from tellapart.training.clock import Clock
 from tellapart.training.frozen import Draft, extract_afresh, first_encoder, train_frozen
 from tellapart.training.search.plan import Plan
@@ -50,7 +50,7 @@ NOT_REACHED = "The time ran out before its turn."
 
 
 def train_pretrained(
-    task: Task,
+    task: HeadTask,
     samples: Samples,
     recipe: Recipe,
     wish: Wish,
@@ -115,7 +115,7 @@ def train_pretrained(
     return replace(trained, notes=(*trained.notes, *search.notes))
 
 
-def _class_sizes(task: Task, samples: Samples) -> dict[str, int]:
+def _class_sizes(task: HeadTask, samples: Samples) -> dict[str, int]:
     """Of the photos to learn from. Empty unless each has one class, and validation can hold them all."""
     if not isinstance(task, Classification) or len(task.classes) > MOST_STRATA:
         return {}
@@ -150,7 +150,7 @@ def _chosen_inside_folds(trained: Trained, search: Search) -> Trained:
 
 
 def _train(
-    task: Task,
+    task: HeadTask,
     store: FeatureStore,
     design: Design,
     photos: Sequence[Photo],
@@ -161,7 +161,7 @@ def _train(
 
 
 def _draft(
-    task: Task,
+    task: HeadTask,
     store: FeatureStore,
     design: Design,
     photos: Sequence[Photo],
@@ -179,7 +179,7 @@ def _draft(
 class _Budget:
     """`trained` is the best finished model so far."""
 
-    task: Task
+    task: HeadTask
     wish: Wish
     plan: Plan
     recipe: Recipe

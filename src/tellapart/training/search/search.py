@@ -11,7 +11,7 @@ from tellapart.encoders.hub import OutOfTimeError
 from tellapart.errors import DownloadError, TellapartError
 from tellapart.progress import Note, OnProgress
 from tellapart.records.card import HeadSettings, Step
-from tellapart.tasks.task import Task
+from tellapart.tasks.task import HeadTask
 from tellapart.training.search.plan import Plan, fits_in_memory
 from tellapart.training.search.validation import Choosers, Validation
 from tellapart.training.search.wishes import Design, Move, Shape, Wish, described
@@ -45,7 +45,7 @@ class Search:
 
     @classmethod
     def starting_from(
-        cls, first: Split, seed: int, task: Task, wish: Wish, plan: Plan, on_progress: OnProgress
+        cls, first: Split, seed: int, task: HeadTask, wish: Wish, plan: Plan, on_progress: OnProgress
     ) -> Self:
         """With a clock, the steps are many, so some photos are kept from choosing them and give the score."""
         samples, design = first.samples, plan.store.first

@@ -33,7 +33,7 @@ from tellapart.tasks.familiarity import fit_familiarity
 from tellapart.tasks.head import finished_graph
 from tellapart.tasks.regression import Regression
 from tellapart.tasks.ridge import Ridge, Scaler
-from tellapart.tasks.task import Answers, Linear, Task
+from tellapart.tasks.task import Answers, HeadTask, Linear
 from tellapart.training.search.plan import Plan
 from tellapart.training.search.search import Search
 from tellapart.training.search.validation import Validation
@@ -142,7 +142,7 @@ class Tuning:
         return self.frozen.split.train
 
     @property
-    def _task(self) -> Task:
+    def _task(self) -> HeadTask:
         return self.search.choosers.task
 
     @cached_property

@@ -17,7 +17,7 @@ from tellapart.tasks.cross_validation import CrossValidation, bounded_sample, fi
 from tellapart.tasks.head import Fitted
 from tellapart.tasks.intervals import variance_of_mean
 from tellapart.tasks.ridge import Ridge, Scaler
-from tellapart.tasks.task import Task
+from tellapart.tasks.task import HeadTask
 from tellapart.training.trained import Trained
 
 NEXT_TO_NONE = 0.003
@@ -35,11 +35,11 @@ class Validation:
     groups: Groups
 
     @classmethod
-    def of(cls, task: Task, values: Floats, part: Part) -> Self:
+    def of(cls, task: HeadTask, values: Floats, part: Part) -> Self:
         return cls(task.accuracies(values, part.targets), task.losses(values, part.targets), part.groups)
 
     @classmethod
-    def of_head(cls, task: Task, head: Fitted, photos: Iterable[Photo]) -> Self:
+    def of_head(cls, task: HeadTask, head: Fitted, photos: Iterable[Photo]) -> Self:
         """On those of the photos that the head has answered."""
         rows = head.held_out.holds(photos)
         return cls.of(task, head.answers.values[rows], head.held_out.within(rows))
@@ -78,14 +78,14 @@ class Validation:
 class Choosers:
     """The photos on which every design is validated, in the same folds. The `kept` ones are for the score."""
 
-    task: Task
+    task: HeadTask
     part: Part
     kept: Sequence[Photo]
     seed: int
     can_tell: bool
 
     @classmethod
-    def among(cls, task: Task, first: Split, seed: int, *, keeps_some: bool) -> Self:
+    def among(cls, task: HeadTask, first: Split, seed: int, *, keeps_some: bool) -> Self:
         free, kept, needs_kept = first.train, [], keeps_some and first.on == "cross-validation"
         if needs_kept:
             kept = hold_out(free, KEPT_FOR_SCORE, seed, may_part_lone=True)[1].photos
