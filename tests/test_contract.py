@@ -71,7 +71,7 @@ TASKS = {
         {"predicted": "value", "verdict": "verdict"},
     ),
     "masks": Task(
-        {"masks": "masks"},
+        {"masks": "masks", "size": 42},
         two_parts,
         lambda score: score.interval[1] < score.baseline.error,
         {"verdict": "verdict", "shares": "shares"},

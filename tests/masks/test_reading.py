@@ -86,7 +86,7 @@ def test_a_jpeg_mask_is_read_if_its_classes_lie_far_apart(phases):
         check(phases, GRID * 10, "value,name\n0,ferrite\n10,pearlite\n20,pore\n", "a.jpg")
 
 
-@pytest.mark.parametrize("legend", [VALUES, VALUES + "9,Unlabelled\n", VALUES + "9,void\n"])
+@pytest.mark.parametrize("legend", [VALUES, VALUES + "9,Unlabelled\n", VALUES + "9,ignore\n"])
 def test_what_the_legend_lacks_or_calls_unlabelled_is_not_scored(phases, legend):
     mask = GRID.copy()
     mask[:, 48:] = 9
@@ -205,3 +205,9 @@ def test_refusals_name_the_cause(options, legend, complaint):
     Path(save_set("set", range(2)), "classes.csv").write_text(legend)
     with pytest.raises(tellapart.TellapartError, match=complaint):
         tellapart.train("set", **options, **QUICK)
+
+
+def test_void_is_a_class(phases):
+    save_set("set", [100])
+    Path("set/classes.csv").write_text(VALUES.replace("pore", "void"))
+    assert scored(phases, "set", rename={"void": "pore"}).scored[0].true == pytest.approx(shares_of(GRID))

@@ -153,16 +153,16 @@ def train(
             tell(layout_sentences(samples), on_progress)
 
             run, interim = Run(executor, device, on_progress), target.interim() if clock.is_running else None
-            if network:
-                TORCH.require("--recipe")
-                from tellapart.training.scratch import train_from_scratch
-
-                trained = train_from_scratch(task, samples, choices, preparation, run, world)
-            elif isinstance(task, Segmentation):
+            if isinstance(task, Segmentation):
                 from tellapart.training.masks import train_from_masks
 
                 looked_at = extract_afresh(samples, choices, preparation, run)
                 trained = train_from_masks(task, *looked_at, choices, on_progress, clock, fast=fast)
+            elif network:
+                TORCH.require("--recipe")
+                from tellapart.training.scratch import train_from_scratch
+
+                trained = train_from_scratch(task, samples, choices, preparation, run, world)
             else:
                 keep = partial(_keep_so_far, target, interim, goal, on_progress)
                 trained = train_pretrained(task, samples, choices, wish, preparation, run, clock, keep)

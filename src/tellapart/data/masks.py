@@ -25,6 +25,9 @@ ClassGrid = NDArray[np.uint8]
 """Height x width, with the position of each pixel's class."""
 UNLABELLED, MOST_CLASSES = 255, 64
 
+# A mask that labels less of its photo is scribbles, which show neither the shares nor the hard places.
+WHOLE_FROM = 0.5
+
 STRIP_PIXELS = 2_000_000
 SAME_SHAPE = 0.02
 # How far compression moves a value. Classes that lie closer than twice this cannot be told apart after it.
@@ -198,7 +201,7 @@ def _fitted(mask: Mask, photo: Photo, crop: Crop) -> Mask:
     return cropped
 
 
-def paired_rows(one: ClassGrid, other: ClassGrid) -> Iterator[tuple[ClassGrid, ClassGrid]]:
+def paired_rows(one: ClassGrid, other: NDArray[Any]) -> Iterator[tuple[ClassGrid, NDArray[Any]]]:
     """Strips of `one`, each with the same places of a grid of any other size."""
     down, across = (
         ((np.arange(own) + 0.5) * theirs / own).astype(np.intp)

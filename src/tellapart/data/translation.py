@@ -42,7 +42,7 @@ def in_models_terms(samples: Samples, card: Card) -> tuple[Samples, SplitName]:
         )
     classes = tuple(name for name in card.classes if name in names.values())
     known = Samples(samples.name, classes, photos, samples.skipped + skipped, (*samples.notes, *notes))
-    return known, split or "test"
+    return replace(known, findings=samples.findings), split or "test"
 
 
 def _in_models_labels(

@@ -69,7 +69,7 @@ def measure(
         shares = np.bincount(best, areas * voting, len(model.classes))
         return Measurement(
             shares / (shares.sum() or 1),
-            0 * shares,
+            np.zeros(len(shares)),
             min(1.0, float(areas[strange].sum())),
             grid or picture.width / side,
             cover.evenly(np.where(voting, best, UNFAMILIAR).astype(np.int32)),

@@ -175,7 +175,7 @@ def mapped_bands(
         top, left, (x, y) = tops[place[0]], lefts[place[1]], picture.size
         box = x * left / columns, y * top / rows, x * (left + wide) / columns, y * (top + high) / rows
         size = math.ceil(window[0] * wide / cells[1]), math.ceil(window[1] * high / cells[0])
-        fade = np.outer(down[place[0]], across[place[1]])[..., None]
+        fade: Floats = np.outer(down[place[0]], across[place[1]])[..., None]
         return fade * look(window_of(picture, box, size, window))[:high, :wide]
 
     looks = in_parallel(look_from, places)

@@ -4,12 +4,21 @@ import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 from tellapart.records.prediction import Failure
-from tellapart.records.score import Interval
 from tellapart.records.skipped import Skipped
-from tellapart.records.values import ByClass, PerPhoto, Row, Shown, by_class, class_columns, row_of
+from tellapart.records.values import (
+    ByClass,
+    ClassColumns,
+    IntervalsByClass,
+    PerPhoto,
+    Row,
+    SharesByClass,
+    Shown,
+    class_columns,
+    row_of,
+)
 
 COVERAGE = 0.9
 MEAN_COLUMNS = ("group", "photos", "left_out")
@@ -93,8 +102,8 @@ class Composition(Shown):
     """
 
     path: str | None
-    shares: Mapping[str, float] = by_class("share")
-    intervals: Mapping[str, Interval] = by_class("low", "high")
+    shares: SharesByClass
+    intervals: IntervalsByClass
     span: float
     unfamiliar: float
     verdict: Literal["measured", "unfamiliar"]
@@ -120,8 +129,8 @@ class MeanShares:
     group: str | None
     photos: int
     left_out: int
-    shares: Mapping[str, float] = by_class("share")
-    deviations: Mapping[str, float] = by_class("sd")
+    shares: SharesByClass
+    deviations: Annotated[Mapping[str, float], ClassColumns(["sd"])]
 
     @classmethod
     def of(cls, group: str | None, results: Sequence[Composition]) -> "MeanShares":

@@ -1,10 +1,21 @@
 """How a result shows itself: briefly at a prompt, and as HTML in a notebook."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import field, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from functools import cache
 from itertools import islice
-from typing import Any, ClassVar, NoReturn, Self, SupportsIndex, TypeVar, get_origin, get_type_hints, overload
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    NoReturn,
+    Self,
+    SupportsIndex,
+    TypeVar,
+    get_origin,
+    get_type_hints,
+    overload,
+)
 
 from tellapart.wording import amount, measured, shortened
 
@@ -68,15 +79,28 @@ Row = dict[str, str | int | float | bool | None]
 T = TypeVar("T")
 
 
-def by_class(*prefixes: str) -> Any:
-    """For a field that maps classes to figures. Tables give each figure a column, such as `share_sand`."""
-    return field(metadata={"prefixes": prefixes})
+class ClassColumns(tuple[str, ...]):
+    """Annotates a field that maps classes to figures. Tables give each a column, such as `share_sand`."""
+
+
+SharesByClass = Annotated[Mapping[str, float], ClassColumns(["share"])]
+IntervalsByClass = Annotated[Mapping[str, tuple[float, float]], ClassColumns(["low", "high"])]
+
+
+@cache
+def _prefixes_of(kind: Any) -> dict[str, ClassColumns]:
+    hints = get_type_hints(kind, include_extras=True)
+    return {
+        each.name: mark
+        for each in fields(kind)
+        for mark in getattr(hints[each.name], "__metadata__", ())
+        if isinstance(mark, ClassColumns)
+    }
 
 
 def class_columns(kind: Any, classes: Iterable[str]) -> list[str]:
     """They come after all other columns."""
-    prefixes = [each.metadata.get("prefixes", ()) for each in fields(kind)]
-    return [f"{prefix}_{name}" for own in prefixes for name in classes for prefix in own]
+    return [f"{prefix}_{name}" for own in _prefixes_of(kind).values() for name in classes for prefix in own]
 
 
 def columns_of(kind: Any) -> tuple[str, ...]:
@@ -84,17 +108,15 @@ def columns_of(kind: Any) -> tuple[str, ...]:
 
     Only a record itself, and not its type, knows its `class_columns`.
     """
-    if isinstance(kind, type):
-        return _columns_of(kind)
-    return *_columns_of(type(kind)), *_class_cells(kind)
+    is_type = isinstance(kind, type)
+    return _columns_of(kind) if is_type else (*_columns_of(kind.__class__), *_class_cells(kind))
 
 
 def _class_cells(record: Any) -> Row:
     return {
         f"{prefix}_{name}": figure
-        for each in fields(record)
-        if (prefixes := each.metadata.get("prefixes"))
-        for name, figures in getattr(record, each.name).items()
+        for mapping, prefixes in _prefixes_of(record.__class__).items()
+        for name, figures in getattr(record, mapping).items()
         for prefix, figure in zip(prefixes, figures if len(prefixes) > 1 else [figures], strict=True)
     }
 

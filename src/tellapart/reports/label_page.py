@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from tellapart.parallel import in_parallel
-from tellapart.records.prediction import Verdict
 from tellapart.records.results import Evaluation, ScoredPhoto, Training
 from tellapart.records.score import ClassScore, Interval, Score
 from tellapart.records.values import rows_of
@@ -35,7 +34,7 @@ from tellapart.reports.mixtures import mixtures_section
 from tellapart.reports.models import familiar_photos, is_calibrated, never_sure_caution, promise, when_sure
 from tellapart.reports.mosaic import mosaic_figure
 from tellapart.reports.thumbnails import Thumbnails, heat_note, most_heat_maps, pair_of
-from tellapart.reports.views import METHODS, Views
+from tellapart.reports.views import METHODS, Views, verdict_table
 from tellapart.wording import amount, percent, percent_range, series
 
 MOST_MIX_UPS = 8
@@ -291,24 +290,15 @@ def _mix_ups(score: Score) -> Iterator[Content]:
 def _verdicts(result: Evaluation) -> Iterator[Content]:
     sure_from, promised = result.card.trust.sure_from, promise(result.card)
     usual = familiar_photos(result.card)
-    meanings: dict[Verdict, Content] = {
+    meanings: dict[str, Content] = {
         "sure": NEVER if sure_from is None else prose(f"Given {when_sure(result.card)}."),
         "unsure": "Comes with a shortlist to choose from.",
         "unfamiliar": f"Unlike {usual}. It may be none of the classes."
         if is_calibrated(result.card)
         else NEVER,
     }
-    right = Counter(photo.verdict for photo in result.scored if photo.right)
-    rows = (
-        [
-            (tag("b", verdict.capitalize()), tag("small", meaning)),
-            f"{(count := getattr(result.score.verdicts, verdict)):,}",
-            percent(right[verdict] / count) if count else "—",
-        ]
-        for verdict, meaning in meanings.items()
-    )
     yield tag("h3", "Every answer comes with a verdict")
-    yield table("table.verdicts", ["Verdict", "Photos", "Right"], rows)
+    yield verdict_table(meanings, result.scored, (each for each in result.scored if each.right), "Right")
     if sure_from is None:
         yield tag("p.caution", prose(never_sure_caution(result.card)))
     elif sure_falls_short(result):

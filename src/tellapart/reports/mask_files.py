@@ -18,7 +18,7 @@ from tellapart.outputs import Output, make_folder
 from tellapart.places import PathLike
 from tellapart.records.card import Card
 from tellapart.records.composition import LegendEntry
-from tellapart.reports.files import PICTURE_MARK, row_lines, save_picture, sheet_bytes
+from tellapart.reports.files import PICTURE_MARK, record_lines, save_picture, sheet_bytes
 from tellapart.reports.pictures import COLOURS
 
 LEGEND, COLUMNS = "classes.csv", ("value", "colour", "name")
@@ -41,15 +41,17 @@ class MaskFolder:
         paths = [folder / f"{name}.png" for name in _names(photos)]
         for path in (path for path in paths if os.path.lexists(path)):
             Output.checked(path, PICTURE_MARK, inputs=photos)
-        rows = ({"value": each.value, "colour": each.colour, "name": each.name} for each in legend)
-        Output.checked(make_folder(folder) / LEGEND, LEGEND_MARK).write(sheet_bytes(row_lines(COLUMNS, rows)))
+
+        Output.checked(make_folder(folder) / LEGEND, LEGEND_MARK).write(
+            sheet_bytes(record_lines(legend, COLUMNS))
+        )
         return cls(paths, legend)
 
     def save(self, index: int, measured: Measurement) -> str:
         # Unfamiliar cells are -1, which becomes the last of a byte's values.
         values, palette = [self.legend[-1].value or 0] * 256, np.zeros((256, 3), np.uint8)
         for place, entry in enumerate(self.legend):
-            values[place], palette[entry.value] = entry.value or 0, entry.rgb
+            values[place], palette[entry.value] = entry.value or 0, entry.rgb or 0
         cells = Image.fromarray(measured.cells.astype(np.uint8))
         mask = cells.resize(measured.size, Image.Resampling.NEAREST).point(values)
         mask.putpalette(palette.tobytes())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tellapart.data.masks import ClassGrid, mask_of
+from tellapart.data.masks import WHOLE_FROM, ClassGrid, mask_of
 from tellapart.records.card import Card
 from tellapart.records.composition import COVERAGE
 from tellapart.records.results import Evaluation
@@ -40,7 +40,7 @@ from tellapart.reports.views import (
     scored_on,
     verdict_table,
 )
-from tellapart.tasks.segmentation import SKETCH_SIDE, WHOLE_FROM, ScoredShares, SharesScore
+from tellapart.tasks.segmentation import SKETCH_SIDE, ScoredShares, SharesScore
 from tellapart.wording import amount, listed, percent, percent_range
 
 HEADINGS = ("Measure", "This model", "95% interval", "Guessing")

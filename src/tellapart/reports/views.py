@@ -88,7 +88,7 @@ def advice_on_doubts(result: Evaluation[Any]) -> Iterator[str]:
 
 
 def verdict_table(
-    meanings: Mapping[str, str], scored: Iterable[Any], right: Iterable[Any], heading: str
+    meanings: Mapping[str, Content], scored: Iterable[Any], right: Iterable[Any], heading: str
 ) -> Html:
     """How many of the `scored` photos got each verdict, and what share of those are `right`."""
     counts, hits = (Counter(photo.verdict for photo in photos) for photos in (scored, right))

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from tellapart.arrays import Flags, Floats
-from tellapart.data.masks import MOST_CLASSES, Mask, mask_of, paired_rows
+from tellapart.data.masks import MOST_CLASSES, WHOLE_FROM, Mask, mask_of, paired_rows
 from tellapart.data.samples import Photo, Samples
 from tellapart.data.split import Part, scoring_split
 from tellapart.errors import DataError
@@ -21,7 +21,15 @@ from tellapart.records.prediction import Answer, Verdict
 from tellapart.records.results import Finding
 from tellapart.records.score import Interval, ScoredOn, VerdictCounts
 from tellapart.records.skipped import Skipped
-from tellapart.records.values import ByClass, Row, Shown, by_class, rows_of
+from tellapart.records.values import (
+    ByClass,
+    ClassColumns,
+    IntervalsByClass,
+    Row,
+    SharesByClass,
+    Shown,
+    rows_of,
+)
 from tellapart.tasks.intervals import as_scored, mean_with_interval
 from tellapart.tasks.shares.intervals import Cells, Shares, bounds
 from tellapart.tasks.task import Answers
@@ -30,10 +38,8 @@ from tellapart.wording import amount, listed, percent, quoted, series
 if TYPE_CHECKING:
     from tellapart.data.extracted import Extracted
 
-# A mask that labels less of its photo is scribbles, which show neither the shares nor the hard places.
-WHOLE_FROM = 0.5
 # An answer is sure if its widest interval is at most this share of the one that needs no photo.
-SURE_WIDTH = 0.5
+SURE_WIDTH, MANY = 0.5, 0.25
 # A mask is doubted if the map disagrees this many times as much as usual, and by this much more.
 SUSPECT_TIMES, SUSPECT_MORE = 2.5, 0.1
 SKETCH_SIDE = 384
@@ -47,8 +53,8 @@ class Mixture(Answer):
     """
 
     path: str | None
-    shares: Mapping[str, float] = by_class("share")
-    intervals: Mapping[str, Interval] = by_class("low", "high")
+    shares: SharesByClass
+    intervals: IntervalsByClass
     unfamiliar: float
     verdict: Verdict
 
@@ -79,9 +85,9 @@ class ScoredShares:
     pixels_right: float
     labelled: float
     verdict: Verdict
-    true: Mapping[str, float] = by_class("true")
-    shares: Mapping[str, float] = by_class("share")
-    intervals: Mapping[str, Interval] = by_class("low", "high")
+    true: Annotated[Mapping[str, float], ClassColumns(["true"])]
+    shares: SharesByClass
+    intervals: IntervalsByClass
     sketch: Mask = field(repr=False, compare=False)
 
     @property
@@ -219,10 +225,12 @@ class Segmentation:
         _shown(train.photos, train.samples.name, lost)
 
     def trust(self, values: Floats, held_out: Part) -> Trust:
-        """An answer is sure if its intervals are clearly narrower than the photos differ."""
+        """An answer is sure if its intervals are clearly narrower than the photos differ, as many must be."""
         blind = np.quantile(held_out.targets, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], axis=0)
         widest = SURE_WIDTH * float(np.ptp(blind, axis=0).max())
-        return Trust(None, COVERAGE, widest_sure=widest if (_widths(values) <= widest).any() else None)
+        return Trust(
+            None, COVERAGE, widest_sure=widest if np.mean(_widths(values) <= widest) >= MANY else None
+        )
 
     def is_sure(self, values: Floats, trust: Trust) -> Flags:
         return _widths(values) <= (trust.widest_sure or -1)

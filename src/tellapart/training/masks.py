@@ -11,7 +11,7 @@ import numpy as np
 
 from tellapart.arrays import Flags, Floats, Labels, Rows
 from tellapart.data.extracted import Extracted
-from tellapart.data.masks import mask_of
+from tellapart.data.masks import UNLABELLED, WHOLE_FROM, mask_of
 from tellapart.data.photos.raster import kept_box
 from tellapart.data.split import Part, Split, deal_folds
 from tellapart.encoders.backbone import Backbone
@@ -22,7 +22,7 @@ from tellapart.progress import OnProgress, Progress, counted, tell
 from tellapart.records.card import Card, Recipe, Step, Trust
 from tellapart.records.composition import COVERAGE, Composing, Scale
 from tellapart.tasks.head import Fitted
-from tellapart.tasks.segmentation import WHOLE_FROM, Checked, Segmentation
+from tellapart.tasks.segmentation import Checked, Segmentation
 from tellapart.tasks.shares.intervals import fit_reach
 from tellapart.tasks.shares.masked_windows import ClassMap, Cutter, Fits
 from tellapart.tasks.shares.pixel_map import showing_inputs
@@ -40,7 +40,7 @@ MOST_REPEATS, FEWEST_WINDOWS = 10, 24
 STEPS_A_WINDOW, FEWEST_STEPS, MOST_STEPS = 5, 250, 1600
 
 # The first window is this many of the masks' typical regions wide, and at most this share of a photo.
-REGIONS_ACROSS, MOST_OF_PHOTO = 16, 0.4
+REGIONS_ACROSS, MOST_OF_PHOTO, SCRIBBLED_SHARE = 16, 0.4, 0.3
 MOST_ENLARGED, RATIO, MOST_SCALES, LEAST_GAIN = 4 / 3, 1.6, 4, 0.01
 UNEVEN_SIZES = 1.4
 FEWEST_FOR_INTERVALS = 4
@@ -128,7 +128,8 @@ class _Search:
 
     @cached_property
     def sizes(self) -> Floats:
-        return np.sqrt(self.shapes.prod(axis=1))
+        sizes: Floats = np.sqrt(self.shapes.prod(axis=1))
+        return sizes
 
     @cached_property
     def frame(self) -> tuple[int, int]:
@@ -138,8 +139,11 @@ class _Search:
     @cached_property
     def first(self) -> Scale:
         def region(index: int) -> float:
+            """Scribbles do not show how wide one is."""
             grid = mask_of(self.cutter.train.photos[index]).grid(self.cutter.classes)
             lines = grid[:: 1 + len(grid) // 200]
+            if np.mean(lines != UNLABELLED) < WHOLE_FROM:
+                return float(self.sizes[index] * SCRIBBLED_SHARE / REGIONS_ACROSS)
             edges = np.count_nonzero(lines[:, 1:] != lines[:, :-1]) + len(lines)
             return float(self.shapes[index, 0] * len(lines) / edges)
 
@@ -204,12 +208,12 @@ class _Search:
 
 
 def _best(trials: list[Fits], has_say: Flags) -> Fits:
-    """A later trial must gain more than its standard error, among the photos that have a say."""
+    """A later trial must gain a standard error among the photos that have a say, and more if they are few."""
     best, among = trials[0], has_say[trials[0].photos]
     photos = np.unique(best.photos[among], return_inverse=True)[1]
     for trial in trials[1:]:
         gains = (best.losses - trial.losses)[among]
-        error = np.linalg.norm(np.bincount(photos, gains - gains.mean()))
+        error = np.linalg.norm(np.bincount(photos, gains - gains.mean())) * (1 + 4 / (photos.max() + 1))
         if gains.sum() > max(error, LEAST_GAIN * best.losses[among].sum()):
             best = trial
     return best
@@ -251,13 +255,11 @@ def _with_intervals(
         return fit_reach(shares[among], answers.doubts[among], part.targets[among])
 
     reaches = {fold: reach(tells & (folds != fold)) for fold in np.unique(folds)}
-    values = np.array(
-        [task.values(*each, reaches[fold]) for *each, fold in zip(shares, answers.doubts, folds, strict=True)]
-    )
+    each = zip(shares, answers.doubts, folds, strict=True)
+    values = np.array([task.values(found, doubts, reaches[fold]) for found, doubts, fold in each])
     trust = task.trust(values, part)
-    return Fitted(trust, part, replace(answers, values=values, is_sure=task.is_sure(values, trust))), reach(
-        tells
-    )
+    answers = replace(answers, values=values, is_sure=task.is_sure(values, trust))
+    return Fitted(trust, part, answers), reach(tells)
 
 
 def _remarks(task: Segmentation, parts: Split, card: Card[Any]) -> Iterator[str]:

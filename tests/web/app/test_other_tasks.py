@@ -87,12 +87,12 @@ def test_scribbles_on_one_photo_teach_shares(app, folder):
     # It is stored on its side, and the strokes are on the upright photo.
     (turned := Image.Exif())[0x0112] = 6
     halves(0.5, 1).transpose(Image.Transpose.ROTATE_90).save(folder / "1.png", exif=turned)
-    for label, x in ("stones", 0.2), ("void", 0.8):
+    for label, x in ("stones", 0.2), ("ignore", 0.8):
         app.post("/classes", name=label)
         app.scribble("1.png", label, (x, 0.1), (x - 0.1, 0.5), (x + 0.1, 0.9), width=0.1)
     app.post("/train", source="scribbles")
-    assert app.finish()["activity"]["error"].startswith('"void" would be taken to mean no label.')
-    app.post("/rename-class", label="void", name="dust")
+    assert app.finish()["activity"]["error"].startswith('"ignore" would be taken to mean no label.')
+    app.post("/rename-class", label="ignore", name="dust")
     model = app.train(source="scribbles")["model"]
     assert (model["source"], model["stale"], "--" in json.dumps(model)) == ("scribbles", False, False)
     try_on(app, "new.png", as_png(halves(0.25, 2)))

@@ -16,7 +16,8 @@ NAMES = re.compile(r".*name|class|label|phase|category|description")
 VALUES = re.compile(r"(pixel|mask|gr[ae]y|class|label)?(value|level|index|id|code|number)|gr[ae]y|pixel")
 COLOURS = re.compile(r".*colou?r.*|rgb.*|hex.*")
 CHANNELS = "r|red", "g|green", "b|blue"
-NO_CLASS = re.compile(r"|_?unlabell?ed|void|ignored?|nodata|exclude(d)?")
+# Not "void", which in a material is a class.
+NO_CLASS = re.compile(r"|_?unlabell?ed|ignored?|nodata|excluded?")
 
 
 def read_legend(file: TableFile) -> tuple[LegendEntry, ...]:
@@ -58,9 +59,9 @@ def _entries(rows: Sequence[Row], path: str) -> tuple[LegendEntry, ...]:
 
     def entry(row: Row) -> LegendEntry:
         paint = " ".join(row[at] for at in channels) if colour is None else row[colour]
-        is_void = NO_CLASS.fullmatch(name_key(row[name])) or means_no_label(row[name])
+        is_blank = NO_CLASS.fullmatch(name_key(row[name])) or means_no_label(row[name])
         number = None if value is None else _value(row[value])
-        found = LegendEntry("" if is_void else row[name], number, _colour(paint, is_meant=True))
+        found = LegendEntry("" if is_blank else row[name], number, _colour(paint, is_meant=True))
         if found.value is None and found.colour is None:
             raise DataError(
                 f'Row {row.number} of {path} gives "{row[name]}" no value or colour that can be read. '

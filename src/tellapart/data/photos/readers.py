@@ -103,7 +103,7 @@ def _palette_of(image: Image.Image) -> NDArray[np.uint8] | None:
         return None
     every = image.crop((0, 0, 256, 1))
     every.putdata(range(256))
-    return np.asarray(every.convert("RGBA"))[0]
+    return np.asarray(every.convert("RGBA"), np.uint8).reshape(256, 4)
 
 
 class BandReader(Reader):

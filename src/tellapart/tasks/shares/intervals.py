@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tellapart.arrays import Floats
 from tellapart.records.composition import COVERAGE, Trial
 
-Shares = NDArray[np.float64]
+Shares = Floats
 
 # Absent classes are easy to cover. They are kept apart, or they would narrow the intervals of the rest.
 TRACE = 0.02

@@ -15,7 +15,7 @@ from PIL import Image
 
 from tellapart.arrays import Flags, Floats, Labels, Rows
 from tellapart.data.extracted import changed
-from tellapart.data.masks import UNLABELLED, ClassGrid, mask_of
+from tellapart.data.masks import UNLABELLED, WHOLE_FROM, ClassGrid, mask_of
 from tellapart.data.photos.decoding import held_picture
 from tellapart.data.photos.raster import window_of
 from tellapart.data.split import Part
@@ -29,12 +29,15 @@ from tellapart.tasks.shares.class_map import Halves
 from tellapart.tasks.shares.pixel_map import FILTERS, PixelNet, Reduction, fit_pixel_net, with_pixel_map
 from tellapart.tasks.shares.strangeness import Whitening, distances, fit_whitenings, with_strangeness
 
-# Each window gives so many labelled pixels. The first few lie around its spot, and are the same at any scale.
-POINTS, NEAR_POINTS = 400, 48
+# Each window gives so many pixels. The first few lie around its spot, and are the same at any scale.
+# The last few lie anywhere, and only they may be unlabelled.
+POINTS, NEAR_POINTS, FREE_POINTS = 448, 48, 48
 NEAR = 0.18  # of the pixels that the network takes, along a side
 # Every so many windows go to a class that is drawn evenly, or a rare one would hardly be seen.
 FOR_RARE_CLASSES = 4
 LIGHT = 0.08  # The most that it varies, as a logarithm.
+# A few strokes are soon learned by heart from their tokens, unless those are blurred by more noise.
+TOKEN_NOISE, SCRIBBLE_NOISE = 0.05, 0.5
 FAMILIAR_SHARE, NEVER_HELD_OUT = 0.998, 2
 SAMPLED_TOKENS = 12_000
 
@@ -128,11 +131,12 @@ class Cutter:
         inside = np.clip((((near + 0.5) / grid.shape - corner) / part * shape).astype(np.intp), 0, shape - 1)
         points, labels = inside, grid[*near.T]
         if len(labelled := np.argwhere(shown != UNLABELLED)):  # A thin stroke may slip between the pixels.
-            more = rng.choice(labelled, POINTS - NEAR_POINTS)
+            more = rng.choice(labelled, POINTS)
             points, labels = np.concatenate([points, more]), np.concatenate([labels, shown[*more.T]])
-        points, labels = np.resize(points, (POINTS, 2)), np.resize(labels, POINTS).astype(np.intp)
+        free, kept = rng.integers(shape, size=(FREE_POINTS, 2)), np.arange(POINTS - FREE_POINTS) % len(points)
+        points, labels = np.concatenate([points[kept], free]), np.concatenate([labels[kept], shown[*free.T]])
         found = filters[:, points[:, 0] * framing.width + points[:, 1]].T
-        return _Window(tokens.astype(np.float16), points, found.astype(np.float16), labels)
+        return _Window(tokens.astype(np.float16), points, found.astype(np.float16), labels.astype(np.intp))
 
 
 @dataclass(frozen=True)
@@ -226,13 +230,17 @@ class Windows:
 
     def _fit(self, is_learned: Flags, steps: int, fold: int) -> tuple[PixelNet, tuple[Whitening, ...]]:
         cutter, kept = self.cutter, is_learned[self.photos]
-        priors, rows = cutter.train.targets[is_learned].mean(axis=0), np.flatnonzero(kept.repeat(POINTS))
-        net = fit_pixel_net(self.inputs, self.labels, rows, priors, steps, default_rng([cutter.seed, fold]))
+        rows, priors = np.flatnonzero(kept.repeat(POINTS)), cutter.train.targets[is_learned].mean(axis=0)
+        labelled, free = rows[self.labels[rows] != UNLABELLED], rows[rows % POINTS >= POINTS - FREE_POINTS]
+        are_scribbles = np.mean(self.labels[free] != UNLABELLED) < WHOLE_FROM
+        noise, rng = SCRIBBLE_NOISE if are_scribbles else TOKEN_NOISE, default_rng([cutter.seed, fold])
+        net = fit_pixel_net(self.inputs, self.labels, labelled, priors, steps, noise, rng)
+        net = net.with_priors_of(self.inputs[free], priors) if are_scribbles else net
         sampled = np.flatnonzero(kept.repeat(len(self.sample) // len(kept)))
         return net, fit_whitenings(self.sample, sampled, cutter.backbone.width)
 
     def _limit(self, far: Floats, among: Flags) -> float:
         """Class by class, or a rare one such as a crack would pass for unfamiliar."""
         labels, (labelled, anywhere) = self.labels.reshape(-1, POINTS)[among], far[among].swapaxes(0, 1)
-        kinds = anywhere, *(labelled[labels == label] for label in np.unique(labels))
+        kinds = anywhere, *(labelled[labels == label] for label in np.unique(labels[:, :NEAR_POINTS]))
         return max(1e-6, *(float(np.quantile(each, FAMILIAR_SHARE)) for each in kinds))

@@ -63,7 +63,7 @@ def _filters(graph: Graph, backbone: Backbone) -> str:
     roughness = op("Sqrt", blur(op("Mul", detail, detail), tuple(3 * each // 2 + 1 for each in BLURS)))
     light = op("Add", op("Mul", graph.part(blurred, 3, 4), contrast), mean)
 
-    down, across = (np.gradient(np.eye(length), axis=0) for length in (height, width))
+    down, across = (np.array(np.gradient(np.eye(length), axis=0)) for length in (height, width))
     down_, across_, finer = graph.constant(down), graph.constant(across.T), graph.part(blurred, 0, -1)
     y, x = op("MatMul", down_, finer), op("MatMul", finer, across_)
     yy, xx, xy = op("MatMul", down_, y), op("MatMul", x, across_), op("MatMul", y, across_)
@@ -74,7 +74,7 @@ def _filters(graph: Graph, backbone: Backbone) -> str:
 
 
 # The tokens' main directions, and their spread beside a filter's. With more, the net learns photos by heart.
-DIRECTIONS, TOKEN_SPREAD, TOKEN_NOISE = 256, 0.3, 0.05
+DIRECTIONS, TOKEN_SPREAD = 256, 0.3
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,8 @@ def _interpolation(backbone: Backbone) -> Iterator[Floats]:
 
 
 HIDDEN, BATCH, RATE, DECAY = (64, 32), 512, 1e-2, 0.3
+# With many more, a map that hesitates would give everything to one class.
+EM_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -132,15 +134,22 @@ class PixelNet:
     def shares(self, inputs: Halves) -> Floats:
         return softmax(self.layers(inputs.astype(np.float32))[-1])
 
+    def with_priors_of(self, inputs: Halves, priors: Floats) -> Self:
+        """Scribbles show a rare class as much as a common one, so its real share is estimated, by EM."""
+        logits, shift = self.layers(inputs.astype(np.float32))[-1], np.zeros_like(self.biases[-1])
+        for _ in range(EM_ROUNDS):
+            shift[:] = np.log((softmax(logits + shift).mean(axis=0) + 1e-4) / (priors + 1e-4))
+        return replace(self, biases=[*self.biases[:-1], self.biases[-1] + shift])
+
 
 def fit_pixel_net(
-    inputs: Halves, labels: Labels, rows: Rows, priors: Floats, steps: int, rng: Generator
+    inputs: Halves, labels: Labels, rows: Rows, priors: Floats, steps: int, token_noise: float, rng: Generator
 ) -> PixelNet:
     """Learns from `rows`, in which rare classes may be more common than their `priors`."""
     sample = inputs[rng.choice(rows, 4096)].astype(np.float32)
     mean, scale = sample.mean(axis=0), np.ones(sample.shape[1], np.float32)
     scale[:FILTER_COUNT] = 1 / (sample[:, :FILTER_COUNT].std(axis=0) + 1e-3)
-    noise: NDArray[np.float32] = rng.standard_normal((16 * BATCH, len(mean)), np.float32) * TOKEN_NOISE
+    noise: NDArray[np.float32] = rng.standard_normal((16 * BATCH, len(mean)), np.float32) * token_noise
     noise[:, :FILTER_COUNT] = 0
     noise -= mean * scale
     shapes = list(pairwise((len(mean), *HIDDEN, len(priors))))
@@ -148,7 +157,7 @@ def fit_pixel_net(
         [rng.normal(0, shape[0] ** -0.5, shape).astype(np.float32) for shape in shapes],
         [np.zeros(width, np.float32) for _, width in shapes],
     )
-    optimiser = AdamW(net.weights + net.biases, [1] * 2 * len(shapes), DECAY)
+    optimiser = AdamW(net.weights + net.biases, [1.0] * 2 * len(shapes), DECAY)
     for step in range(1, steps + 1):
         batch, start = rng.choice(rows, BATCH), rng.integers(len(noise) - BATCH)
         *layers, logits = net.layers(inputs[batch] * scale + noise[start : start + BATCH])

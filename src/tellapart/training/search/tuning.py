@@ -30,7 +30,7 @@ from tellapart.progress import Progress, quiet
 from tellapart.tasks.calibration import Temperature
 from tellapart.tasks.cross_validation import fit_linear
 from tellapart.tasks.familiarity import fit_familiarity
-from tellapart.tasks.head import finished_graph
+from tellapart.tasks.head import Head, finished_graph
 from tellapart.tasks.regression import Regression
 from tellapart.tasks.ridge import Ridge, Scaler
 from tellapart.tasks.task import Answers, HeadTask, Linear
@@ -265,15 +265,9 @@ class Tuning:
         trust = task.trust(
             outputs[self._calibrating], calibration, train.within(self._calibrating), card.recipe.sure
         )
-        head = replace(
-            self.frozen.head,
-            linear=linear,
-            calibration=calibration,
-            familiarity=familiarity,
-            trust=trust,
-            answers=Answers(values, strangeness, task.is_sure(values, trust)),
-            sample=learned[:: len(train) // 500 + 1],
-        )
+        answers = Answers(values, strangeness, task.is_sure(values, trust))
+        sample = learned[:: len(train) // 500 + 1]
+        head = Head(trust, self.frozen.head.held_out, answers, linear, calibration, familiarity, sample)
         card = replace(
             card,
             kind="tuned",
