@@ -162,7 +162,8 @@ class Noise:
     def __init__(self, result, shape=(40, 60)):
         labels = (result.classes[at % len(result.classes)] for at in range(16))
         self.photos = [
-            SimpleNamespace(mask=None, path=f"sample/{at}.jpg", label=label) for at, label in enumerate(labels)
+            SimpleNamespace(mask=None, path=f"sample/{at}.jpg", label=label)
+            for at, label in enumerate(labels)
         ]
         self.shape, self.read, self.explained = shape, [], []
 

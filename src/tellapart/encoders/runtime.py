@@ -24,7 +24,7 @@ PHOTO, MARGINS = "photo", "margins"
 LOGITS, VIEWS = "logits", "views"
 TOKENS = "tokens"  # never in a saved file
 PROBABILITIES, STRANGENESS, EVIDENCE = "probabilities", "strangeness", "evidence"
-CLASS_MAP, STRANGENESS_MAP = "class_map", "strangeness_map"
+CLASS_MAP, STRANGENESS_MAP, OFFSET = "class_map", "strangeness_map", "offset"
 LABEL = "label"  # only with --catch
 VERDICT = "verdict"  # only in an exported file
 # The description of a graph that gains from it, which is stored before the graph itself.

@@ -13,7 +13,7 @@ from PIL import Image
 from tellapart.arrays import Floats, Pixels
 from tellapart.data.photos.decoding import PhotoInput, held_picture
 from tellapart.data.photos.raster import window_of
-from tellapart.encoders.runtime import CLASS_MAP, STRANGENESS_MAP, Runtime
+from tellapart.encoders.runtime import CLASS_MAP, OFFSET, STRANGENESS_MAP, Runtime
 from tellapart.errors import PhotoError
 from tellapart.parallel import in_parallel
 from tellapart.progress import OnProgress, counted, quiet
@@ -78,12 +78,12 @@ class Mapper:
     ) -> Measurement:
         """For a photo that is prepared already, and had this `size` before it was reduced."""
         composing, extents = self._composing, self._extents(span, size)
-        extent = min(extents, key=partial(self._strangeness, picture)) if extents[1:] else extents[0]
+        extent = min(extents, key=partial(self._offset, picture)) if extents[1:] else extents[0]
         shares, doubts, cells = tally(
             mapped_bands(self._look, picture, extent, self._window, composing.cells, on_progress)
         )
         across = extent[0] * (composing.scale.window / composing.frame[0] if composing.scale else 1)
-        unfamiliar = np.count_nonzero(cells == UNFAMILIAR) / cells.size
+        unfamiliar = int(np.count_nonzero(cells == UNFAMILIAR)) / cells.size
         return Measurement(shares, doubts, unfamiliar, across, cells, size, backdrop_of(picture))
 
     @property
@@ -108,17 +108,19 @@ class Mapper:
             return [(size[0] / frame[0], size[1] / frame[1])]
         return [_in_frames(frame, self.card.preparation.side, span, *size)]
 
-    def _strangeness(self, picture: Image.Image, extent: Extent) -> float:
-        """In a few windows, spread over the photo."""
+    def _offset(self, picture: Image.Image, extent: Extent) -> float:
+        """How unlike the training photos a few windows are, spread over the photo."""
 
         def at(place: tuple[float, float]) -> Floats:
             parts = [min(1, 1 / each) for each in extent]
             corner = np.multiply(place, np.subtract(1, parts))
             box = np.multiply([*corner, *(corner + parts)], 2 * picture.size)
             size = [round(side * min(1, each)) or 1 for side, each in zip(self._window, extent, strict=True)]
-            return self._look(window_of(picture, box, (size[0], size[1]), self._window))[..., -1]
+            return self.runtime.run_photo(window_of(picture, box, (size[0], size[1]), self._window), OFFSET)[
+                0
+            ]
 
-        return float(np.mean(np.log(list(in_parallel(at, product((0.2, 0.5, 0.8), (0.3, 0.7)))))))
+        return float(np.mean(np.log(list(in_parallel(at, product((0.1, 0.5, 0.9), repeat=2))))))
 
 
 def _windows(scale: Scale, frame: Size, span: float, size: Size) -> list[float]:

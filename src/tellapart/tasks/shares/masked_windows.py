@@ -145,11 +145,11 @@ class ClassMap:
     reduction: Reduction
     net: PixelNet
     whitenings: tuple[Whitening, ...]
-    limit: float
+    limits: Floats
 
     def on(self, backbone: Backbone) -> Backbone:
         mapped, framing = with_pixel_map(backbone, self.reduction, self.net), backbone.framing
-        return with_strangeness(mapped, self.whitenings, self.limit, (framing.height, framing.width))
+        return with_strangeness(mapped, self.whitenings, self.limits, (framing.height, framing.width))
 
 
 @dataclass(frozen=True)
@@ -213,15 +213,10 @@ class Windows:
             patches = window.pixels * backbone.grid // (backbone.framing.height, backbone.framing.width)
             shares, true = net.shares(self.inputs[at * POINTS :][:NEAR_POINTS]), window.labels[:NEAR_POINTS]
             misses = np.square(shares - np.eye(shares.shape[1])[true]).sum(axis=1)
-            anywhere = np.resize(far, POINTS)
-            return (
-                np.stack([far[*patches.T], anywhere]),
-                misses.mean(),
-                np.mean(shares.argmax(axis=1) == true),
-            )
+            return far[*patches.T], misses.mean(), np.mean(shares.argmax(axis=1) == true)
 
         far, losses, hits = map(np.array, zip(*in_parallel(tried, range(len(own))), strict=True))
-        limits = (self._limit(far, own != fold) * (1 if held_out else NEVER_HELD_OUT) for fold in without)
+        limits = (self._limits(far, own != fold) * (1 if held_out else NEVER_HELD_OUT) for fold in without)
         maps = [
             ClassMap(self.scale, self.reduction, *each, limit)
             for each, limit in zip(fitted, limits, strict=True)
@@ -239,8 +234,13 @@ class Windows:
         sampled = np.flatnonzero(kept.repeat(len(self.sample) // len(kept)))
         return net, fit_whitenings(self.sample, sampled, cutter.backbone.width)
 
-    def _limit(self, far: Floats, among: Flags) -> float:
-        """Class by class, or a rare one such as a crack would pass for unfamiliar."""
-        labels, (labelled, anywhere) = self.labels.reshape(-1, POINTS)[among], far[among].swapaxes(0, 1)
-        kinds = anywhere, *(labelled[labels == label] for label in np.unique(labels[:, :NEAR_POINTS]))
-        return max(1e-6, *(float(np.quantile(each, FAMILIAR_SHARE)) for each in kinds))
+    def _limits(self, far: Floats, among: Flags) -> Floats:
+        """A rare class, such as a crack, lies far from the rest, and must not excuse the others.
+
+        No limit is below that of the commonest class or, under scribbles, of the unlabelled pixels.
+        """
+        labels, far = self.labels.reshape(-1, POINTS)[among], far[among]
+        least = far[labels == np.bincount(labels[:, -FREE_POINTS:].ravel()).argmax()]
+        own = (far[labels == label] for label in range(len(self.cutter.classes)))
+        limits = [np.quantile(each if each.size else least, FAMILIAR_SHARE) for each in own]
+        return np.maximum(limits, max(1e-6, np.quantile(least, FAMILIAR_SHARE)))

@@ -9,7 +9,7 @@ from scipy.linalg import cholesky, solve_triangular
 from tellapart.arrays import Floats
 from tellapart.encoders.backbone import Backbone
 from tellapart.encoders.graph import ints
-from tellapart.encoders.runtime import STRANGENESS_MAP
+from tellapart.encoders.runtime import CLASS_MAP, OFFSET, STRANGENESS_MAP
 from tellapart.tasks.shares.class_map import Halves
 
 # The variance granted to every direction, as a share of its own channel's.
@@ -70,21 +70,31 @@ def _fit(tap: int, tokens: Halves) -> Whitening:
 
 
 def with_strangeness(
-    backbone: Backbone, whitenings: tuple[Whitening, ...], limit: float, cells: tuple[int, int]
+    backbone: Backbone, whitenings: tuple[Whitening, ...], limit: float | Floats, cells: tuple[int, int]
 ) -> Backbone:
-    """Adds a map of so many `cells`, which is above 1 past the `limit`."""
+    """Adds a map of so many `cells`, which is above 1 past the `limit`. Each mapped class may have its own.
+
+    The `OFFSET` is how far the mean patch lies from the familiar ones. It grows at a wrong scale, whereas
+    single patches seem more familiar the smoother they get.
+    """
     graph = backbone.graph.branch()
     op = graph.op
-    whitened = (
+    whitened = [
         graph.linear(backbone.patches(graph, each.tap), each.weight, each.bias) for each in whitenings
-    )
+    ]
     squares = op("Sum", *(op("ReduceSumSquare", each, ints(1)) for each in whitened))
     down, across = (
         smoothing(length)[np.arange(count) * length // count]
         for length, count in zip(backbone.grid, cells, strict=True)
     )
-    smoothed = op(
-        "MatMul", op("MatMul", down / limit, op("Reshape", squares, ints(*backbone.grid))), across.T
-    )
-    graph.output(STRANGENESS_MAP, smoothed, np.float32, cells)
+    smoothed = op("MatMul", op("MatMul", down, op("Reshape", squares, ints(*backbone.grid))), across.T)
+    if isinstance(limit, float):
+        graph.output(STRANGENESS_MAP, op("Div", smoothed, np.float32(limit)), np.float32, cells)
+    else:
+        limits = op("MatMul", op("Reshape", CLASS_MAP, ints(-1, len(limit))), limit[:, None])
+        graph.output(
+            STRANGENESS_MAP, op("Div", smoothed, op("Reshape", limits, ints(*cells))), np.float32, cells
+        )
+    offset = op("ReduceSumSquare", op("ReduceMean", whitened[0], ints(0)), ints(0, 1), keepdims=0)
+    graph.output(OFFSET, offset, np.float32, [])
     return replace(backbone, graph=graph)
