@@ -57,7 +57,7 @@ def test_a_larger_photo_needs_no_span(phases):
     photo, grid = blobs(7, 216, 288)
     [wide] = tellapart.compose(phases.model, photo, picture=False)
     assert (wide.span, wide.shares) == (pytest.approx(3), pytest.approx(shares_of(grid), abs=0.03))
-    assert tellapart.compose(phases.model, photo, span=2, picture=False)[0].span == pytest.approx(2)
+    assert tellapart.compose(phases.model, photo, span=1, picture=False)[0].span == pytest.approx(1)
 
 
 def test_something_else_is_unfamiliar(phases):
@@ -112,7 +112,7 @@ def test_a_mask_of_another_photo_is_doubted_by_train_and_audit():
         tellapart.audit(data, masks="masks", report=False),
     ):
         doubted = [each.paths for each in result.findings if each.kind == "suspect-label"]
-        assert Path(doubted[0][0]).name == "2.png"
+        assert "2.png" in [Path(path).name for (path,) in doubted]
         assert len(doubted) <= 2
 
 

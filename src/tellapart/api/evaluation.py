@@ -53,7 +53,7 @@ def evaluate(
     groups: Column | None = None,
     device: str | None = None,
     cluster: PathLike | None = None,
-    span: float = 1,
+    span: float | None = None,
     test_limit: int | None = None,
     seed: int = 0,
     report: PathLike | bool = True,

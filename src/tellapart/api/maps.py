@@ -56,7 +56,7 @@ def explain(
 def compose(
     model: PathLike | Model,
     *photos: Photos,
-    span: float = 1,
+    span: float | None = None,
     grid: int | None = None,
     tile: int | None = None,
     group: PathLike | None = None,
@@ -67,7 +67,8 @@ def compose(
 ) -> Compositions:
     """Say what share of each photo is each class, and write its map into `to` or MODEL-composed/.
 
-    `span` is how many training photos wide each photo is. `grid` or `tile` asks for a plain vote instead.
+    `span` is how many training photos wide each photo is: by default 1, or for a model of masks
+    or tiles whatever the photo shows. `grid` or `tile` asks for a plain vote instead.
     `save_masks` is a folder for each map as a mask, with a legend, as `train` reads them.
     The result has the batch's `mean()`, and the `means()` of each `group`: a file-name pattern or a table.
     """
@@ -94,7 +95,7 @@ def pictures_folder(model: Model, to: PathLike | None, picture: bool) -> Path | 
 def compose_all(
     model: Model,
     photos: Photos,
-    span: float,
+    span: float | None,
     grid: int | None,
     tile: int | None,
     folder: Path | None,
@@ -121,7 +122,7 @@ def compose_all(
         return replace(result, mask=masks.save(index, measured)) if masks else result
 
     # A photo of many windows or tiles keeps all the cores busy by itself.
-    has_windows = span > 1 or model.card.tile or (model.card.composing and model.card.composing.scale)
+    has_windows = (span or 1) > 1 or model.card.tile or (model.card.composing and model.card.composing.scale)
     if has_windows or grid or tile or len(listed) == 1:
         return (attempt(index, on_progress) for index in range(len(listed)))
     return counted(in_parallel(attempt, range(len(listed))), "Composing", len(listed), on_progress)
@@ -131,7 +132,7 @@ def compose_photo(
     model: Model,
     photo: PhotoInput,
     *,
-    span: float = 1,
+    span: float | None = None,
     grid: int | None = None,
     tile: int | None = None,
     on_progress: OnProgress = quiet,
@@ -146,7 +147,12 @@ def compose_photo(
 
 
 def _composed(
-    model: Model, photo: PhotoInput, span: float, grid: int | None, tile: int | None, on_progress: OnProgress
+    model: Model,
+    photo: PhotoInput,
+    span: float | None,
+    grid: int | None,
+    tile: int | None,
+    on_progress: OnProgress,
 ) -> tuple[Composition, Measurement]:
     started = time.perf_counter()
     measured = measure(model, photo, span, grid, tile, on_progress)

@@ -180,7 +180,7 @@ def _require_some(top: int | None) -> None:
 def compose(
     model: str,
     paths: list[str],
-    span: float,
+    span: float | None,
     grid: int | None,
     tile: int | None,
     group: str | None,
@@ -215,7 +215,7 @@ def compose(
                 save_masks=save_masks,
                 on_progress=display,
             )
-        if span == 1 and not (grid or tile or loaded.card.tile) and loaded.task.is_exclusive:
+        if span is None and not (grid or tile or loaded.card.tile) and loaded.task.is_exclusive:
             complain("Each photo is taken to show as much as a training photo does. If not, give --span.")
         if group is not None:
             return _show_means(batch, columns, paths, display, csv, sheet, json)

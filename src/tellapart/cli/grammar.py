@@ -350,8 +350,8 @@ def _explain(parser: ArgumentParser) -> None:
 
 
 def _span(parser: ArgumentParser) -> None:
-    span = _with_default("for shares, how many training photos wide each photo is")
-    parser.add_argument("--span", metavar="N", type=float, default=1, help=span)
+    span = "how many training photos wide each photo is (default: 1, or as masks or tiles have taught)"
+    parser.add_argument("--span", metavar="N", type=float, help=span)
 
 
 def _compose(parser: ArgumentParser) -> None:

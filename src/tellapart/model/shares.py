@@ -22,7 +22,7 @@ LARGEST_SPAN = 10_000
 def require_scale(model: Model, span: object, grid: object, tile: object) -> None:
     if grid or tile or not model.card.composing:
         model.require_one_class("take a vote" if model.card.composing else "measure shares")
-    if not isinstance(span, Real) or not SMALLEST_SPAN <= float(span) <= LARGEST_SPAN:
+    if span is not None and not (isinstance(span, Real) and SMALLEST_SPAN <= float(span) <= LARGEST_SPAN):
         raise OptionError(
             f"--span must be from {SMALLEST_SPAN} to {LARGEST_SPAN:,}, not {span!r}. "
             "It is the photo's width, counted in training photos."
@@ -30,7 +30,7 @@ def require_scale(model: Model, span: object, grid: object, tile: object) -> Non
     for name, value, least in ("--grid", grid, 1), ("--tile", tile, SMALLEST_TILE):
         if value is not None and not (isinstance(value, Integral) and int(value) >= least):
             raise OptionError(f"{name} must be a whole number of {least} or more, not {value!r}.")
-    if (grid and tile) or ((grid or tile) and span not in (1, grid)):
+    if (grid and tile) or ((grid or tile) and span not in (None, 1, grid)):
         raise OptionError("--span, --grid and --tile each set the scale. Give only one of them.")
     if model.card.kind == "imported" and not (grid or tile):
         raise ModelError(
@@ -41,7 +41,7 @@ def require_scale(model: Model, span: object, grid: object, tile: object) -> Non
             f"{model.name} is an export, without its class map's measured error. "
             "Give the model that it was made from, or ask for a plain vote with --grid 4."
         )
-    if not (model.card.composing or grid or tile or (model.card.tile and span == 1)):
+    if not (model.card.composing or grid or tile or (model.card.tile and span in (None, 1))):
         raise ModelError(
             f"{model.name} was trained without --compose, so it has no class map. Run "
             f"`tellapart train DATA --compose -o {shlex.quote(model.name)}`, "
@@ -52,14 +52,14 @@ def require_scale(model: Model, span: object, grid: object, tile: object) -> Non
 def measure(
     model: Model,
     photo: PhotoInput,
-    span: float = 1,
+    span: float | None = None,
     grid: int | None = None,
     tile: int | None = None,
     on_progress: OnProgress = quiet,
 ) -> Measurement:
     """A `grid` or a `tile` asks for a plain vote, in which unfamiliar tiles vote too."""
     if model.card.composing and not (grid or tile):
-        return model.mapper.measure(photo, float(span), on_progress)
+        return model.mapper.measure(photo, span and float(span), on_progress)
     side = tile or model.card.tile or 0
     with model.for_tiles(photo) as picture:
         cover = Cover.of_grid(*picture.size, grid) if grid else Cover.of_tiles(*picture.size, side)

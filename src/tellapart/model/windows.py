@@ -65,7 +65,9 @@ class Mapper:
     runtime: Runtime
     card: Card[Any]
 
-    def measure(self, photo: PhotoInput, span: float = 1, on_progress: OnProgress = quiet) -> Measurement:
+    def measure(
+        self, photo: PhotoInput, span: float | None = None, on_progress: OnProgress = quiet
+    ) -> Measurement:
         def least(width: int, height: int) -> int:
             finest = max(self._extents(span, (width, height)))
             return math.ceil(2 * self.card.preparation.side * finest[height < width])
@@ -74,7 +76,7 @@ class Mapper:
             return self.measure_picture(picture, size, span, on_progress)
 
     def measure_picture(
-        self, picture: Image.Image, size: Size, span: float = 1, on_progress: OnProgress = quiet
+        self, picture: Image.Image, size: Size, span: float | None = None, on_progress: OnProgress = quiet
     ) -> Measurement:
         """For a photo that is prepared already, and had this `size` before it was reduced."""
         composing, extents = self._composing, self._extents(span, size)
@@ -99,14 +101,14 @@ class Mapper:
     def _look(self, pixels: Pixels) -> Floats:
         return np.dstack(self.runtime.run_photo(pixels, CLASS_MAP, STRANGENESS_MAP))
 
-    def _extents(self, span: float, size: Size) -> list[Extent]:
+    def _extents(self, span: float | None, size: Size) -> list[Extent]:
         """More than one, if only its looks can tell the photo's scale."""
         frame = self._composing.frame
         if scale := self._composing.scale:
             return [(size[0] / window, size[1] / window) for window in _windows(scale, frame, span, size)]
-        if self.card.tile and span == 1:
+        if self.card.tile and span in (None, 1):
             return [(size[0] / frame[0], size[1] / frame[1])]
-        return [_in_frames(frame, self.card.preparation.side, span, *size)]
+        return [_in_frames(frame, self.card.preparation.side, span or 1, *size)]
 
     def _offset(self, picture: Image.Image, extent: Extent) -> float:
         """How unlike the training photos a few windows are, spread over the photo."""
@@ -123,9 +125,9 @@ class Mapper:
         return float(np.mean(np.log(list(in_parallel(at, product((0.1, 0.5, 0.9), repeat=2))))))
 
 
-def _windows(scale: Scale, frame: Size, span: float, size: Size) -> list[float]:
+def _windows(scale: Scale, frame: Size, span: float | None, size: Size) -> list[float]:
     """A photo of an unusual size may show more or less than usual, or the same with other pixels."""
-    if span != 1:
+    if span:
         return [scale.window * size[0] / (span * frame[0])]
     if scale.smallest / SAME_SIZE <= (own := math.sqrt(math.prod(size))) <= scale.largest * SAME_SIZE:
         return [scale.window_in(own)]

@@ -44,10 +44,10 @@ class Unseen:
     by_tiles: bool
 
 
-def scoring_task(model: Model, has_masks: bool, span: float = 1) -> Task:
+def scoring_task(model: Model, has_masks: bool, span: float | None = None) -> Task:
     """Masks can check any model that measures shares."""
     if not has_masks:
-        if span != 1:
+        if span is not None:
             raise OptionError(
                 "--span sets the scale for a check against masks. Add --masks, or leave it out."
             )
@@ -56,7 +56,9 @@ def scoring_task(model: Model, has_masks: bool, span: float = 1) -> Task:
     return Segmentation(model.classes)
 
 
-def answer_unseen(model: Model, given: Samples, scored: SplitName, run: Run, span: float = 1) -> Unseen:
+def answer_unseen(
+    model: Model, given: Samples, scored: SplitName, run: Run, span: float | None = None
+) -> Unseen:
     """`given` is in the model's terms, and its `scored` split is answered."""
     card, side, task = model.card, model.card.tile, scoring_task(model, bool(given.legend), span)
     if given.legend:
@@ -107,7 +109,7 @@ def answer_unseen(model: Model, given: Samples, scored: SplitName, run: Run, spa
     return Unseen(task, test, answers, on, left_out, notes, by_tiles)
 
 
-def answer_each(model: Model, task: Task, test: Part, run: Run, span: float = 1) -> Answers:
+def answer_each(model: Model, task: Task, test: Part, run: Run, span: float | None = None) -> Answers:
     """From the photos themselves, as `predict` or `compose` does."""
     if isinstance(task, Segmentation):
         checked = check_each(task, model.card, partial(measure, model, span=span), test.photos)

@@ -101,8 +101,8 @@ class Explain(Drawable):
 
 
 class Compose(Drawable):
-    span: float = Field(
-        1, ge=SMALLEST_SPAN, le=LARGEST_SPAN, description="The photo's width, counted in training photos."
+    span: float | None = Field(
+        None, ge=SMALLEST_SPAN, le=LARGEST_SPAN, description="The photo's width, counted in training photos."
     )
     grid: int | None = Field(None, ge=1, description="Take a vote of this many tiles across and down.")
     tile: int | None = Field(None, ge=SMALLEST_TILE, description="Take a vote of tiles of this many pixels.")

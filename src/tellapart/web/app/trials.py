@@ -46,7 +46,7 @@ class Trials:
             return {"answer": {"path": name, "error": str(error)}}, None
         if card.composing and (name is not None or layer == "map"):
             try:
-                composition, draw = compose_photo(self.model, photo, span=span)
+                composition, draw = compose_photo(self.model, photo, span=None if span == 1 else span)
             except PhotoError as error:
                 return view | {"unmeasured": str(error)}, picture
             row = view["answer"]
