@@ -182,3 +182,11 @@ def test_an_export_maps_as_the_original_does(phases):
     original, plain = (tellapart.compose(each, PHOTO)[0] for each in (phases.model, exported.model))
     assert (plain.shares, plain.intervals) == (pytest.approx(original.shares, abs=0.01), {})
     assert exported.score.pixels_right > 0.9
+
+
+@pytest.mark.parametrize("parts", [["set"], ["set/train", "set/test"]])
+def test_without_the_option_photos_with_masks_are_refused_with_its_name(parts):
+    for seed, part in enumerate(parts):
+        save_set(part, [2 * seed, 2 * seed + 1], grain=32)
+    with pytest.raises(tellapart.DataError, match="add --masks FOLDER"):
+        tellapart.train("set")

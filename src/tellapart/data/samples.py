@@ -16,6 +16,10 @@ SplitName = Literal["train", "val", "test"]
 BETWEEN_LABELS, NO_LABELS = ";", "(none)"
 
 
+MASK_REASON = "a mask or annotation, not a photo"
+USE_MASKS = "To learn shares of area from the masks that it holds, add --masks FOLDER."
+
+
 def as_label(labels: Iterable[str]) -> str:
     return BETWEEN_LABELS.join(labels) or NO_LABELS
 

@@ -113,7 +113,7 @@ class Mapper:
     def _offset(self, picture: Image.Image, extent: Extent) -> float:
         """How unlike the training photos a few windows are, spread over the photo."""
 
-        def at(place: tuple[float, float]) -> Floats:
+        def at(place: tuple[float, ...]) -> Floats:
             parts = [min(1, 1 / each) for each in extent]
             corner = np.multiply(place, np.subtract(1, parts))
             box = np.multiply([*corner, *(corner + parts)], 2 * picture.size)

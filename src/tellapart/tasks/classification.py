@@ -17,7 +17,7 @@ import numpy as np
 
 from tellapart.arrays import Flags, Floats, Labels, Rows
 from tellapart.data.layouts.quantities import is_number
-from tellapart.data.samples import Photo, Samples
+from tellapart.data.samples import MASK_REASON, USE_MASKS, Photo, Samples
 from tellapart.data.split import Part, scoring_split
 from tellapart.data.subsets import FEWEST_TO_TRAIN
 from tellapart.encoders.runtime import LABEL, PROBABILITIES
@@ -74,9 +74,10 @@ class Classification:
         task = cls(tuple(name for name in samples.classes if name in present))
         if len(task.classes) < 2:
             found = f"only one class, {listed(task.classes)}," if task.classes else "no photos"
+            advice = "Put each class's photos in a folder of its own, by hand or with `tellapart sort`."
+            advice += f" {USE_MASKS}" * any(each.reason == MASK_REASON for each in samples.skipped)
             raise DataError(
-                f"{samples.name} has {found} to train on; training needs two classes or more. "
-                "Put each class's photos in a folder of its own, by hand or with `tellapart sort`."
+                f"{samples.name} has {found} to train on; training needs two classes or more. {advice}"
             )
         task._require_enough(learning, samples, ())
         return task

@@ -25,7 +25,7 @@ from tellapart.data.layouts.labels import (
 from tellapart.data.layouts.listing import File, Listing, is_junk, list_archive, list_folder, read_file
 from tellapart.data.layouts.masked import read_masked
 from tellapart.data.layouts.names import is_generic, name_key, split_filed_in, words_of
-from tellapart.data.layouts.pictures import MASK_REASON, Pictures, pictures_in, unread_format
+from tellapart.data.layouts.pictures import Pictures, pictures_in, unread_format
 from tellapart.data.layouts.published import PUBLISHED, fetch_archive, fetch_published
 from tellapart.data.layouts.rows import (
     Matched,
@@ -44,7 +44,7 @@ from tellapart.data.layouts.tables import (
     split_of_table,
 )
 from tellapart.data.photos.formats import has_photo_suffix
-from tellapart.data.samples import Photo, Samples
+from tellapart.data.samples import MASK_REASON, USE_MASKS, Photo, Samples
 from tellapart.data.transfer.archives import ARCHIVE_SUFFIX, is_archive, open_archive, parts_of
 from tellapart.data.transfer.urls import is_url
 from tellapart.errors import DataError, OptionError
@@ -213,7 +213,11 @@ def _read(
         _refuse_column_options(shown, options)
         return draft, []
     pictures = pictures_in(listing, options.classes)
-    draft, tables = read_best(pictures, options, is_on_disk=path.is_dir())
+    try:
+        draft, tables = read_best(pictures, options, is_on_disk=path.is_dir())
+    except DataError as error:
+        error.args = (f"{error} {USE_MASKS}",) if pictures.masks else error.args
+        raise
     draft.notes[:0] = notes
     return _accounted_for(draft, pictures, tables), tables
 

@@ -51,7 +51,9 @@ MOST_TABLES = 10_000
 BYTES_A_PHOTO, BYTES_ANYWAY = 20_000, 5_000_000
 _GUESSES = re.compile(r"submission|predictions?", re.IGNORECASE)
 # What `--csv` writes, for any task: answers, scored photos, or shares.
-_OWN_HEADER = re.compile(rf"path,(.*,verdict,(\w+,)?error|true,predicted,)|{','.join(SHARE_COLUMNS[:4])}")
+_OWN_HEADER = re.compile(
+    rf"path,(.*,verdict,(\w+,)?error|true,predicted,|error,pixels_right,)|{','.join(SHARE_COLUMNS[:4])}"
+)
 _ABOUT_LABELS = re.compile("label|annotation|metadata|train", re.IGNORECASE)
 _ABOUT_OTHER_FACTS = re.compile("groups?|specimens?|k?folds?|exif|credits|attributions?|licen[cs]es?")
 # Folders with such names may be classes, but any table is better evidence.

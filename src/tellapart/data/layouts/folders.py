@@ -20,7 +20,6 @@ from tellapart.data.layouts.names import (
     words_of,
 )
 from tellapart.data.layouts.pictures import (
-    MASK_REASON,
     MASKS,
     NO_LABEL_REASON,
     UNSORTED_REASON,
@@ -30,7 +29,7 @@ from tellapart.data.layouts.pictures import (
     tree_of,
     unread_format,
 )
-from tellapart.data.samples import Photo, SplitName
+from tellapart.data.samples import MASK_REASON, Photo, SplitName
 from tellapart.errors import DataError
 from tellapart.records.skipped import Skipped
 from tellapart.wording import amount, listed

@@ -13,10 +13,10 @@ from tellapart.data.layouts.labels import Draft
 from tellapart.data.layouts.legend import read_legend
 from tellapart.data.layouts.listing import File, Listing, photos_in
 from tellapart.data.layouts.names import PLACEHOLDERS, name_key, split_filed_in, stem_of, subject_of, words_of
-from tellapart.data.layouts.pictures import MASK_REASON, MASKS, pictures_in
+from tellapart.data.layouts.pictures import MASKS, pictures_in
 from tellapart.data.layouts.sheets import TableFile, table_content
 from tellapart.data.masks import MOST_CLASSES, Mask, read_mask
-from tellapart.data.samples import Photo, SplitName
+from tellapart.data.samples import MASK_REASON, Photo, SplitName
 from tellapart.data.transfer.archives import parts_of
 from tellapart.errors import DataError, PhotoError
 from tellapart.parallel import in_parallel

@@ -27,11 +27,11 @@ from tellapart.data.layouts.names import (
 from tellapart.data.photos.decoding import opened
 from tellapart.data.photos.formats import HEAD_BYTES, why_not_a_photo, why_unread
 from tellapart.data.photos.raster import Raster
+from tellapart.data.samples import MASK_REASON
 from tellapart.errors import PhotoError
 from tellapart.records.skipped import Skipped
 from tellapart.wording import amount
 
-MASK_REASON = "a mask or annotation, not a photo"
 NO_LABEL_REASON = "no label: it is in an _unlabelled folder"
 UNSORTED_REASON = "no label: its folder's name says so"
 MASKS = frozenset({"mask", "masks", "annotations", "segmentations", "labels", "gt"})

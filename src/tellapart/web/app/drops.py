@@ -19,11 +19,10 @@ from tellapart.data.layouts.folders import PERSON, RECORDING
 from tellapart.data.layouts.formats import is_table_name
 from tellapart.data.layouts.listing import File, is_junk, read_file
 from tellapart.data.layouts.names import PLACEHOLDERS, name_key, natural_key, split_named
-from tellapart.data.layouts.pictures import MASK_REASON
 from tellapart.data.layouts.sheets import MAX_TABLE_BYTES
 from tellapart.data.photos.decoding import preview
 from tellapart.data.photos.formats import HEAD_BYTES, looks_like_photo, why_not_a_photo
-from tellapart.data.samples import SplitName
+from tellapart.data.samples import MASK_REASON, SplitName
 from tellapart.data.transfer.archives import ARCHIVE_SUFFIX, open_archive, parts_of
 from tellapart.errors import DataError, OptionError, OutputError, PhotoError
 from tellapart.outputs import make_folder

@@ -22,9 +22,9 @@ from tellapart.data.layouts.names import (
     split_named,
     tidy,
 )
-from tellapart.data.layouts.pictures import MASK_REASON, set_aside_in, tree_of
+from tellapart.data.layouts.pictures import set_aside_in, tree_of
 from tellapart.data.photos.formats import HEAD_BYTES, has_photo_suffix, looks_like_photo
-from tellapart.data.samples import SplitName
+from tellapart.data.samples import MASK_REASON, SplitName
 from tellapart.errors import DataError, OptionError
 from tellapart.web.app.history import Change, History
 from tellapart.web.app.places import PILE, Place, class_name, free_name, inside
