@@ -60,6 +60,10 @@ def test_a_larger_photo_needs_no_span(phases):
     assert tellapart.compose(phases.model, photo, span=1, picture=False)[0].span == pytest.approx(1)
 
 
+def test_a_span_that_leaves_no_detail_is_refused(phases):
+    assert "too small for a span of 500" in tellapart.compose(phases.model, PHOTO, span=500)[0].error
+
+
 def test_something_else_is_unfamiliar(phases):
     noise = np.random.default_rng(0).choice(np.array([0, 255], np.uint8), PHOTO.shape)
     assert tellapart.compose(phases.model, noise, picture=False)[0].verdict == "unfamiliar"

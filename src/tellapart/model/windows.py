@@ -105,6 +105,8 @@ class Mapper:
         """More than one, if only its looks can tell the photo's scale."""
         frame = self._composing.frame
         if scale := self._composing.scale:
+            if span:
+                _require_detail(size[0], span, frame[0] * min(1, self._window[0] / scale.window))
             return [(size[0] / window, size[1] / window) for window in _windows(scale, frame, span, size)]
         if self.card.tile and span in (None, 1):
             return [(size[0] / frame[0], size[1] / frame[1])]
@@ -118,9 +120,8 @@ class Mapper:
             corner = np.multiply(place, np.subtract(1, parts))
             box = np.multiply([*corner, *(corner + parts)], 2 * picture.size)
             size = [round(side * min(1, each)) or 1 for side, each in zip(self._window, extent, strict=True)]
-            return self.runtime.run_photo(window_of(picture, box, (size[0], size[1]), self._window), OFFSET)[
-                0
-            ]
+            pixels = window_of(picture, box, (size[0], size[1]), self._window)
+            return self.runtime.run_photo(pixels, OFFSET)[0]
 
         return float(np.mean(np.log(list(in_parallel(at, product((0.1, 0.5, 0.9), repeat=2))))))
 
@@ -141,19 +142,23 @@ def _in_frames(frame: Size, side: int, span: float, width: int, height: int) -> 
     if span == 1 and min(abs(math.log(down)), abs(math.log(turned))) < SAME_SHAPE:
         down = 1
 
-    needed = math.ceil(LEAST_DETAIL * min(frame[0], side) * span)
-    if width < needed:
-        advice = "Use the full-size photo, or a smaller --span." if span > 1 else "Use the full-size photo."
-        raise PhotoError(
-            f"The photo is too small for a span of {span:g}: it is {width:,} pixels wide, and needs "
-            f"{needed:,} to show the detail that the model learned from. {advice}"
-        )
+    _require_detail(width, span, min(frame[0], side))
     if down < SMALLEST_SPAN / 2:
         raise PhotoError(
             f"The photo is too narrow for a span of {span:g}: at {width:,} x {height:,} pixels, it would be "
             f"{down:.2g} of a training photo high. Give its width in training photos with --span."
         )
     return span, down
+
+
+def _require_detail(width: int, span: float, learned: float) -> None:
+    """The model has `learned` from so many pixels across a training photo."""
+    if width < (needed := math.ceil(LEAST_DETAIL * learned * span)):
+        advice = "Use the full-size photo, or a smaller --span." if span > 1 else "Use the full-size photo."
+        raise PhotoError(
+            f"The photo is too small for a span of {span:g}: it is {width:,} pixels wide, and needs "
+            f"{needed:,} to show the detail that the model learned from. {advice}"
+        )
 
 
 def mapped_bands(
