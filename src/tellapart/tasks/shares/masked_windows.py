@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
@@ -39,7 +39,7 @@ LIGHT = 0.08  # The most that it varies, as a logarithm.
 # A few strokes are soon learned by heart from their tokens, unless those are blurred by more noise.
 TOKEN_NOISE, SCRIBBLE_NOISE = 0.05, 0.5
 FAMILIAR_SHARE, NEVER_HELD_OUT = 0.998, 2
-SAMPLED_TOKENS = 12_000
+SAMPLED_TOKENS, FEW_WINDOWS = 12_000, 40
 
 
 class _Window(NamedTuple):
@@ -63,9 +63,10 @@ class Cutter:
         spots: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for number, (photo, label) in zip(range(count), self._spots(), strict=False):
             spots[photo].append((number, label))
-        # Two photos at a time, so that one is decoded while the other is looked at.
-        cut = chain.from_iterable(in_parallel(partial(self._cut_photo, scale), spots.items(), most=2))
-        windows = list(counted(cut, step, count, on_progress))
+        each: Iterable[Iterable[_Window]] = map(partial(self._cut_photo, scale), spots.items())
+        if count < FEW_WINDOWS * len(spots):
+            each = in_parallel(list, each, most=2)  # One photo is decoded while the other is looked at.
+        windows = list(counted(chain.from_iterable(each), step, count, on_progress))
         photos = np.repeat(list(spots), [len(each) for each in spots.values()])
         return Windows.of(self, scale, photos, windows)
 
@@ -80,7 +81,7 @@ class Cutter:
                     odds = np.sqrt(shares[:, label := int(rng.choice(shown))])
                     yield int(rng.choice(len(shares), p=odds / odds.sum())), label
 
-    def _cut_photo(self, scale: Scale, job: tuple[int, list[tuple[int, int]]]) -> list[_Window]:
+    def _cut_photo(self, scale: Scale, job: tuple[int, list[tuple[int, int]]]) -> Iterator[_Window]:
         samples, (index, spots) = self.train.samples, job
         photo, side = samples.photos[self.train.rows[index]], self.backbone.framing.side
         grid = mask_of(photo).grid(self.classes)
@@ -97,7 +98,7 @@ class Cutter:
 
         try:
             with held_picture(photo.read(), samples.preparation, least) as (picture, size):
-                return list(in_parallel(cut, spots))
+                yield from in_parallel(cut, spots)
         except PhotoError as error:
             raise changed(photo.path) from error
 
