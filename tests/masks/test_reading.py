@@ -17,6 +17,7 @@ PHOTO, GRID = blobs(100)
 VALUES = "value,name\n0,ferrite\n1,pearlite\n2,pore\n"
 COLOURS = "colour,name\n#000000,ferrite\n#00B000,pearlite\n#FF0000,pore\n"
 GREYS = "value,name\n0,ferrite\n128,pearlite\n255,pore\n"
+LABELMAP = "# label:color_rgb:parts:actions\nferrite:0,0,0::\npearlite:0,176,0::\npore:255,0,0::\n"
 
 
 def scored(phases, data="images", masks="masks", **options):
@@ -62,9 +63,22 @@ MASKS = {
     "a legend from pandas": (GRID + 1, ",id,class\n0,1,ferrite\n1,2,pearlite\n2,3,pore\n"),
     "a legend of channels": (PAINTS[GRID], "name,r,g,b\nferrite,0,0,0\npearlite,0,176,0\npore,255,0,0\n"),
     "a legend in words": (PAINTS[GRID], 'color,label\nblack,ferrite\n"(0, 176, 0)",pearlite\nff0000,pore\n'),
+    "ImageJ's inverted greys": (paletted(SHADES[GRID], np.arange(256)[::-1].repeat(3)), GREYS),
+    "a colour that two classes share": (
+        paletted(GRID, PAINTS[[1, 1, 2]]),
+        "value,colour,name\n0,#00b000,ferrite\n1,#00b000,pearlite\n2,#ff0000,pore\n",
+    ),
+    "a legend from CVAT": (PAINTS[GRID], LABELMAP),
+    "a legend from CVAT, by its lines": (GRID, LABELMAP),
+    "a legend from ITK-SNAP": (
+        GRID,
+        "# IDX -R- -G- -B-\n" + "".join(f'  {n}  9  0  0   0.5  1  1  "{x}"\n' for n, x in enumerate(NAMES)),
+    ),
+    "a numbered list": (GRID + 1, "1: ferrite\n2: pearlite\n3: pore\n"),
+    "a list of names": (GRID + 1, "__ignore__\nunlabelled\nferrite\npearlite\npore\n"),
     **{
         name: (GRID, VALUES, name)
-        for name in ("A.PNG", "a_mask.png", "mask-a.png", "a.png.png", "a_done.png")
+        for name in ("A.PNG", "a_mask.png", "mask-a.png", "a.png.png", "a_done.png", "Mask of a.tif")
     },
 }
 
@@ -175,6 +189,7 @@ def test_every_file_is_used_or_skipped_with_its_reason(phases):
     assert "cannot be read" in reasons["images", "112.png"]
     assert "the legend lacks 7" in reasons["images", "113.png"]
     assert "another shape" in reasons["images", "114.png"]
+    assert {reasons["masks", f"{n}.png"] for n in (112, 113, 114)} == {"a mask that is not used"}
 
 
 @pytest.mark.slow
@@ -194,6 +209,7 @@ def test_renaming_merges_and_drops_classes():
         ({"masks": "nowhere"}, VALUES, '"nowhere", which is neither here nor in'),
         ({"legend": "set/classes.csv"}, VALUES, "Add --masks"),
         ({"masks": "masks"}, "just words\n", "is not a legend"),
+        ({"masks": "masks"}, "ferrite\npearlite\n", "whether the first is the value 0 or 1"),
         ({"masks": "masks"}, VALUES + "2,crack\n", 'calls 2 both "pore" and "crack"'),
         ({"masks": "masks"}, VALUES + "x,crack\n", "Row 5 of"),
         ({"masks": "masks"}, "value,name\n10,a\n20,b\n", "the legend lacks 0, 1 and 2"),
@@ -205,6 +221,96 @@ def test_refusals_name_the_cause(options, legend, complaint):
     Path(save_set("set", range(2)), "classes.csv").write_text(legend)
     with pytest.raises(tellapart.TellapartError, match=complaint):
         tellapart.train("set", **options, **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("name", "legend"),
+    [
+        ("_classes.csv", "Pixel Value, Class\n0, background\n1, pearlite\n2, pore"),
+        ("class_names.txt", "_background_\npearlite\npore"),
+        ("labelmap.txt", LABELMAP.replace("ferrite", "background")),
+        ("id2label.json", '{"0": "background", "1": "pearlite", "2": "pore"}'),
+    ],
+)
+def test_the_legends_of_other_tools_are_found_in_a_voc_folder(phases, name, legend):
+    save(PHOTO, "voc/JPEGImages/a.png")
+    save(paletted(GRID, PAINTS), "voc/SegmentationClass/a.png")
+    save(paletted(2 - GRID, PAINTS), "voc/SegmentationObject/a.png")
+    Path("voc", name).write_text(legend)
+    [photo] = scored(phases, "voc", "SegmentationClass", rename={"background": "ferrite"}).scored
+    assert photo.true == pytest.approx(shares_of(GRID))
+
+
+def test_a_legend_beside_the_whole_set_is_not_its_own(phases):
+    Path(save_set("set", [100]), "classes.csv").unlink()
+    Path("classes.csv").write_text("value,name\n0,pore\n1,ferrite\n2,pearlite\n")
+    result = scored(phases, "set", "set")
+    assert result.scored[0].true == pytest.approx(shares_of(GRID))
+    assert "The masks are read with the legend that the model learned from." in result.notes
+
+
+def test_the_models_legend_is_not_used_for_other_values(phases):
+    Path(save_set("set", [100], lambda grid: SHADES[grid]), "classes.csv").unlink()
+    with pytest.raises(tellapart.DataError, match="give the masks' --legend"):
+        scored(phases, "set")
+
+
+PORES = np.where(GRID == 2, 255, 0).astype(np.uint8)
+VOC = np.vstack([PAINTS, np.zeros((252, 3)), [224, 224, 192]])
+
+
+@pytest.mark.parametrize(
+    ("mask", "name", "rename"),
+    [
+        (PORES, "a.jpg", {"0": "ferrite", "255": "pore"}),
+        (
+            Image.fromarray(PORES).resize((700, 525), Image.Resampling.NEAREST).resize((384, 288)),
+            "a.png",
+            {"0": "ferrite", "255": "pore"},
+        ),
+        (
+            paletted(np.where(np.arange(96) % 24, GRID, np.uint8(255)), VOC),
+            "a.png",
+            {"0": "ferrite", "#00b000": "pearlite", "#ff0000": "pore"},
+        ),
+    ],
+    ids=["JPEG", "soft edges", "VOC's outlines"],
+)
+def test_without_a_legend_an_edge_is_no_class(phases, mask, name, rename):
+    save(PHOTO, "images/a.png")
+    save(mask, f"masks/{name}")
+    result = scored(phases, rename=rename)
+    assert result.scored[0].true["pore"] == pytest.approx(shares_of(GRID)["pore"], abs=0.02)
+    assert not any("Not scored" in note for note in result.notes)
+
+
+def test_without_a_legend_a_jpeg_mask_of_three_shades_is_refused(phases):
+    save(PHOTO, "images/a.png")
+    save(SHADES[GRID], "masks/a.jpg")
+    with pytest.raises(tellapart.DataError, match="Say in a --legend"):
+        scored(phases)
+
+
+def test_a_mask_for_each_class_is_refused_as_such(phases):
+    save(PHOTO, "images/a.png")
+    for value, name in enumerate(NAMES):
+        save(np.equal(GRID, value), f"masks/{name}/a.png")
+    with pytest.raises(tellapart.DataError, match=r"several masks.*Join them"):
+        scored(phases)
+
+
+def test_a_name_that_was_kept_from_being_a_formula_reads_as_it_was(phases):
+    Path(save_set("set", [100]), "classes.csv").write_text(VALUES.replace("pore", "'+ve"))
+    assert scored(phases, "set", rename={"+ve": "pore"}).scored[0].true == pytest.approx(shares_of(GRID))
+
+
+@pytest.mark.slow
+def test_a_class_that_only_test_masks_show_is_said_not_to_be_scored():
+    save_set("set/train", [0], lambda grid: np.minimum(grid, 1))
+    save_set("set/test", [100])
+    result = tellapart.train("set", masks="masks", **QUICK)
+    assert result.classes == NAMES[:2]
+    assert 'Not scored, as no training mask shows it: the area of "pore".' in result.notes
 
 
 def test_void_is_a_class(phases):

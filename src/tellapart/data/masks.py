@@ -1,6 +1,7 @@
 """A mask: the class of each pixel of a photo, read from grey values, a palette or colours."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from tellapart.arrays import Floats
+from tellapart.arrays import Flags, Floats
 from tellapart.data.photos.decoding import opened
 from tellapart.data.photos.formats import LOSSY
 from tellapart.data.photos.limits import PIXEL_MEMORY
@@ -32,6 +33,12 @@ STRIP_PIXELS = 2_000_000
 SAME_SHAPE = 0.02
 # How far compression moves a value. Classes that lie closer than twice this cannot be told apart after it.
 RIPPLE = 40
+BLACK_AND_WHITE = LegendEntry("0", 0), LegendEntry("255", 255)
+# More shades than this that fill no area are soft edges, provided that the others cover most of the mask.
+FEW_SHADES, SOLID_SHARE = 16, 0.75
+# Pascal VOC's palette has this colour for the outlines that are left unlabelled.
+VOC_OUTLINE = 255, (224, 224, 192)
+UNUSED = "a mask that is not used"
 
 
 @dataclass(frozen=True)
@@ -75,15 +82,18 @@ def read_mask(path: str, data: bytes, legend: Sequence[LegendEntry]) -> tuple[Ma
         orientation, is_lossy = reader.orientation, reader.format in LOSSY
         stored, palette = reader.load_stored()
         found, runs, lengths = _runs(stored)
+    if palette is not None and np.array_equal(palette[::-1, :3].T, 3 * [range(256)]):
+        palette = None  # ImageJ shows a mask inverted, and still means its values.
     shares = np.bincount(runs, lengths) / lengths.sum()
     is_rippled = is_lossy and len(found) > max(len(legend), 2)
     looks = _looks(found, palette)
-    if legend:
-        names = _nearest_names(looks, legend) if is_rippled else _names(found, looks, shares, legend)
-    elif is_rippled or len(set(looks)) > MOST_CLASSES:
-        raise PhotoError(f"It has {len(found):,} shades. Say in a --legend which of them are the classes.")
+    if not legend:
+        is_solid = np.isin(np.arange(len(found)), runs[_fills_an_area(stored, lengths)])
+        names = _own_names(found, looks, shares, is_solid, is_rippled=is_rippled)
+    elif is_rippled:
+        names = _nearest_names(looks, legend)
     else:
-        names = [_spelled(look) for look in looks]
+        names = _names(found, looks, shares, legend, is_grey=stored.shape[2] < 3 and palette is None)
 
     # A transparent pixel is left unlabelled on purpose.
     names = [name if look else "" for name, look in zip(names, looks, strict=True)]
@@ -111,6 +121,15 @@ def _runs(stored: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp], NDArray
     return pixels[rows], runs, np.concatenate(lengths)
 
 
+def _fills_an_area(stored: NDArray[Any], lengths: NDArray[np.intp]) -> Flags:
+    """For each run, whether the pixels around its middle are all alike."""
+    height, width = stored.shape[:2]
+    down, across = np.divmod(lengths.cumsum() - (lengths + 1) // 2, width)
+    above, own, below = (stored[np.clip(down + step, 0, height - 1), across] for step in (-1, 0, 1))
+    is_inside: Flags = (lengths > 2) & ((above == own) & (own == below)).all(axis=1)
+    return is_inside
+
+
 _Look = tuple[float, ...]
 """A grey value, or red, green and blue. It is empty for a transparent pixel."""
 
@@ -129,17 +148,36 @@ def _spelled(look: _Look) -> str:
     )
 
 
+def _own_names(
+    found: NDArray[Any], looks: list[_Look], shares: Floats, is_solid: Flags, *, is_rippled: bool
+) -> list[str | None]:
+    """Each value is a class, unless compression or a soft brush has made it."""
+    if is_rippled:
+        names = _nearest_names(looks, BLACK_AND_WHITE)
+        is_named = np.array(names) != ""
+        if "255" in names and is_named[is_solid].all() and shares[is_named].sum() >= SOLID_SHARE:
+            return names
+    else:
+        is_soft = found.dtype == np.uint8 and (~is_solid).sum() > FEW_SHADES
+        is_class = is_solid | (not is_soft or shares[is_solid].sum() < SOLID_SHARE)
+        is_class &= [each != VOC_OUTLINE for each in zip(found[:, 0].tolist(), looks, strict=True)]
+        names = [_spelled(look) if is_own else "" for look, is_own in zip(looks, is_class, strict=True)]
+        if len(set(names) - {""}) <= MOST_CLASSES:
+            return names
+    raise PhotoError(f"It has {len(found):,} shades. Say in a --legend which of them are the classes.")
+
+
 def _names(
-    found: NDArray[Any], looks: list[_Look], shares: Floats, legend: Sequence[LegendEntry]
+    found: NDArray[Any], looks: list[_Look], shares: Floats, legend: Sequence[LegendEntry], *, is_grey: bool
 ) -> list[str | None]:
     """By grey value, colour or place in the palette, whichever names most of the mask."""
     values: dict[Any, str] = {(each.value,): each.name for each in legend}
-    colours = {each.colour: each.name for each in legend}
-    readings = (
-        [values.get(look) for look in looks],
-        [colours.get(_spelled((3 * look)[:3])) for look in looks],
-        [values.get(tuple(pixel)) for pixel in found.tolist()],
-    )
+    uses = Counter(colour for colour, _ in {(each.colour, each.name) for each in legend})
+    colours = {each.colour: each.name for each in legend if uses[each.colour] == 1}
+    by_grey = [values.get(look) for look in looks]
+    by_colour = [colours.get(_spelled((3 * look)[:3])) for look in looks]
+    by_place = [values.get(tuple(pixel)) for pixel in found.tolist()]
+    readings = (by_grey, by_colour) if is_grey else (by_colour, by_grey, by_place)
     return max(readings, key=lambda names: float(shares @ [name is not None for name in names]))
 
 
@@ -168,6 +206,8 @@ def with_fitted_masks(samples: Samples, crop: Crop) -> Samples:
     if len(skipped) == len(done):
         raise DataError(f"No photo of {samples.name} can be used. {skipped[0].path}: {skipped[0].reason}")
     photos = tuple(each for each in done if isinstance(each, Photo))
+    lost = (photo for photo, each in zip(samples.photos, done, strict=True) if isinstance(each, Skipped))
+    skipped += tuple(Skipped(mask_of(photo).path, UNUSED) for photo in lost)
     return replace(samples, photos=photos, skipped=samples.skipped + skipped)
 
 
@@ -186,6 +226,8 @@ def _fitted(mask: Mask, photo: Photo, crop: Crop) -> Mask:
     misfits = [abs(np.log(mask.size[0] * frame[1] / (mask.size[1] * frame[0]))) for frame in frames]
     if min(misfits) > SAME_SHAPE:
         advice = "If the mask leaves out a banner, crop that from the photos too, as with --crop-bottom."
+        if abs(np.log(mask.size[0] * width / (mask.size[1] * height))) <= SAME_SHAPE:
+            advice = "Turn the mask so that it lies on the photo."
         raise PhotoError(
             f"It is {width} x {height} pixels, and its mask {mask.path} is of another shape, "
             f"{mask.size[0]} x {mask.size[1]}. {advice}"

@@ -1,5 +1,6 @@
 """Puts labelled data under the class names of a model that was trained earlier."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tellapart.data.layouts.names import match_classes
@@ -8,6 +9,7 @@ from tellapart.data.samples import Photo, Samples, SplitName, as_label
 from tellapart.data.split import scoring_split
 from tellapart.errors import DataError
 from tellapart.records.card import Card
+from tellapart.records.composition import LegendEntry
 from tellapart.records.skipped import Skipped
 from tellapart.wording import amount, listed
 
@@ -50,9 +52,11 @@ def _in_models_labels(
 ) -> Samples:
     """A photo is still scored on the labels that the model knows, whatever others it has."""
     if not names:
+        legend = "give the masks' --legend, " if samples.legend else ""
         raise DataError(
             f"{samples.name} has the labels {listed(samples.labels)}, and the model knows "
-            f"{listed(card.classes)}. Give photos with its labels, or match the names with --rename old=new."
+            f"{listed(card.classes)}. Give photos with its labels, {legend}or match the names with "
+            "--rename old=new."
         )
     if unknown := [label for label in samples.labels if label not in names]:
         notes.append(f"Not scored, as the model does not know them: the labels {listed(unknown)}.")
@@ -90,4 +94,16 @@ def class_names(samples: Samples, card: Card) -> tuple[dict[str, str], list[str]
                     f'Training renamed "{name}" to "{new}". If this data has the old names, '
                     "give the same --rename again."
                 )
+    if not names and samples.legend and card.composing:
+        names = _by_codes(samples.labels, card.composing.legend)
+        notes += ["The masks are read with the legend that the model learned from."] * bool(names)
     return names, notes
+
+
+def _by_codes(labels: Sequence[str], legend: Sequence[LegendEntry]) -> dict[str, str]:
+    """Masks without a legend have their values and colours for labels. This names all of them, or none."""
+    values = {str(each.value): each.name for each in legend}
+    colours = {each.colour: each.name for each in legend}
+    colours |= {str(each.rgb[0]): each.name for each in legend if each.rgb and len(set(each.rgb)) == 1}
+    known = next((codes for codes in (values, colours) if all(label in codes for label in labels)), None)
+    return {label: known[label] for label in labels} if known else {}

@@ -9,6 +9,7 @@ from tellapart.data.layouts.label_sets import split_cells
 from tellapart.data.layouts.names import SPLITS, UNLABELLED, means_no_label, name_key, natural_key, tidy
 from tellapart.data.layouts.quantities import are_measurements, is_number, name_and_unit, read_quantities
 from tellapart.data.layouts.tables import LABEL_NAMES, column_key
+from tellapart.data.masks import UNUSED
 from tellapart.data.samples import BETWEEN_LABELS, NO_LABELS, Photo, Samples, SplitName, as_label
 from tellapart.errors import DataError, OptionError
 from tellapart.records.composition import LegendEntry
@@ -139,6 +140,7 @@ def settle_masks(
             photos.append(replace(photo, label=as_label(sorted(mask.classes, key=natural_key)), mask=mask))
         else:
             draft.skipped.append(Skipped(photo.path, f"Its mask {mask.path} labels nothing."))
+            draft.skipped.append(Skipped(mask.path, UNUSED))
     shown = sorted({label for photo in photos for label in photo.labels}, key=natural_key)
     if absent := sorted(set(final.values()).difference(shown), key=natural_key):
         draft.notes.append(f"No mask shows {listed(absent)}.")

@@ -1,13 +1,13 @@
 """Reads a legend: the table that names the classes behind the values or colours of masks."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from PIL import ImageColor
 
 from tellapart.data.layouts.names import means_no_label, name_key
-from tellapart.data.layouts.sheets import Row, TableFile, read_spreadsheet
+from tellapart.data.layouts.sheets import Row, TableFile, is_workbook, read_spreadsheet, sheet_of
 from tellapart.data.layouts.tables import column_key
 from tellapart.errors import DataError
 from tellapart.records.composition import LegendEntry
@@ -18,18 +18,58 @@ COLOURS = re.compile(r".*colou?r.*|rgb.*|hex.*")
 CHANNELS = "r|red", "g|green", "b|blue"
 # Not "void", which in a material is a class.
 NO_CLASS = re.compile(r"|_?unlabell?ed|ignored?|nodata|excluded?")
+# Each line of CVAT's labelmap.txt, of ITK-SNAP's label descriptions, of a numbered list and of a bare one.
+LINES = (
+    r"(?P<name>[^:]+):(?P<colour>\d+,\d+,\d+)?:[^:]*:[^:]*",
+    r'(?P<value>\d+)(\s+[\d.]+){6}\s+"(?P<name>.*)"',
+    r"(?P<value>\d+) *[ :=] *(?P<name>[^\W\d][^,;|\t]*)",
+    r"(?P<name>[^\W\d][^,;:|\t]*)",
+)
 
 
 def read_legend(file: TableFile) -> tuple[LegendEntry, ...]:
     """An entry that it calls unlabelled has the name ""."""
-    for sheet in read_spreadsheet(file):
-        if entries := _entries(sheet.rows, file.path):
+    for rows in _readings(file):
+        if entries := _entries(rows, file.path):
             _refuse_two_names(entries, file.path)
             return entries
     raise DataError(
         f'{file.path} is not a legend. It needs a column "name", and a column "value" with numbers or '
         '"colour" with codes such as #ff0000.'
     )
+
+
+def _readings(file: TableFile) -> Iterator[Sequence[Row]]:
+    if file.path.lower().endswith(".json"):
+        if isinstance(file.json, dict):
+            yield sheet_of({"key": key, "is": value} for key, value in file.json.items()).rows[1:]
+        elif isinstance(file.json, list):
+            yield sheet_of(each for each in file.json if isinstance(each, dict)).rows
+        return
+    if not is_workbook(file):
+        yield _listed(file)
+    yield from (sheet.rows for sheet in read_spreadsheet(file))
+
+
+def _listed(file: TableFile) -> list[Row]:
+    """A list as annotation tools write it. Lines without a value count from 0."""
+    lines = {n: line.strip() for n, line in enumerate(file.text.splitlines(), 1)}
+    lines = {n: line for n, line in lines.items() if line[:1] not in "#" and line != "__ignore__"}
+    form = next((form for form in LINES if all(re.fullmatch(form, line) for line in lines.values())), None)
+    if form is None or len(lines) < 2:
+        return []
+    found = [match.groupdict("") for line in lines.values() if (match := re.fullmatch(form, line))]
+    first = found[0]["name"].strip("_").casefold()
+    if form == LINES[-1] and first != "background" and not NO_CLASS.fullmatch(first):
+        raise DataError(
+            f"{file.path} lists names, and does not say whether the first is the value 0 or 1. "
+            'Put its value before each name, as in "1,rust".'
+        )
+    rows = (
+        Row(n, [each.get("value", str(at)), each.get("colour", ""), each["name"].strip("_ ")])
+        for at, (n, each) in enumerate(zip(lines, found, strict=True))
+    )
+    return [Row(0, ["value", "colour", "name"]), *rows]
 
 
 def _entries(rows: Sequence[Row], path: str) -> tuple[LegendEntry, ...]:
@@ -61,7 +101,8 @@ def _entries(rows: Sequence[Row], path: str) -> tuple[LegendEntry, ...]:
         paint = " ".join(row[at] for at in channels) if colour is None else row[colour]
         is_blank = NO_CLASS.fullmatch(name_key(row[name])) or means_no_label(row[name])
         number = None if value is None else _value(row[value])
-        found = LegendEntry("" if is_blank else row[name], number, _colour(paint, is_meant=True))
+        text = re.sub(r"^'(?=[-+=@])", "", row[name])  # the mark that keeps it from being a formula
+        found = LegendEntry("" if is_blank else text, number, _colour(paint, is_meant=True))
         if found.value is None and found.colour is None:
             raise DataError(
                 f'Row {row.number} of {path} gives "{row[name]}" no value or colour that can be read. '

@@ -15,7 +15,7 @@ from tellapart.data.layouts.listing import File, Listing, photos_in
 from tellapart.data.layouts.names import PLACEHOLDERS, name_key, split_filed_in, stem_of, subject_of, words_of
 from tellapart.data.layouts.pictures import MASKS, pictures_in
 from tellapart.data.layouts.sheets import TableFile, table_content
-from tellapart.data.masks import MOST_CLASSES, Mask, read_mask
+from tellapart.data.masks import MOST_CLASSES, UNUSED, Mask, read_mask
 from tellapart.data.samples import MASK_REASON, Photo, SplitName
 from tellapart.data.transfer.archives import parts_of
 from tellapart.errors import DataError, PhotoError
@@ -26,9 +26,13 @@ from tellapart.records.composition import LegendEntry
 from tellapart.records.skipped import Skipped
 from tellapart.wording import amount, percent, series
 
-USUAL_LEGEND = re.compile(r"(classes|legend|class_dict)\.(csv|tsv|xlsx)", re.IGNORECASE)
+USUAL_LEGEND = re.compile(
+    r"(_?classes|legend|class_dict)\.(csv|tsv|xlsx)|(labelmap|(class|label)_names)\.txt|id2label\.json",
+    re.IGNORECASE,
+)
 # Words that say whether a file or folder is a photo or a mask, and not of what.
 ROLES = MASKS | PLACEHOLDERS | {"seg", "segmentation", "label", "annotation", "ground", "truth", "scribbles"}
+ROLES |= {"class", "of"}  # VOC's SegmentationClass, and ImageJ's "Mask of x"
 # Less than this is the soft edge of a brush.
 WORTH_A_NOTE = 0.005
 
@@ -59,10 +63,7 @@ def read_masked(
     )
     for photo, found in zip(pairs, read, strict=True):
         if isinstance(found, str):
-            draft.skipped += [
-                Skipped(photo.path, found),
-                Skipped(pairs[photo].path, "a mask that is not used"),
-            ]
+            draft.skipped += [Skipped(photo.path, found), Skipped(pairs[photo].path, UNUSED)]
         else:
             draft.photos.append(
                 Photo(photo.path, "", _split_of(photo), _group_of(photo), photo.read, found[0])
@@ -128,7 +129,9 @@ def _legend_file(given: PathLike | None, data: Listing, masks: Listing, place: P
         return (
             on_disk(path) if os.path.lexists(path) else _inside(data, os.fspath(given), "--legend").files[0]
         )
-    beside = map(on_disk, sorted(place.parent.glob("*.*"))) if os.path.isdir(place) else ()
+    # What lies beside the whole set belongs to something else.
+    is_apart = os.path.isdir(place) and not _is_same(str(place), data.top)
+    beside = map(on_disk, sorted(place.parent.glob("*.*"))) if is_apart else ()
     return next(
         (f for f in (*masks.files, *beside, *data.files) if USUAL_LEGEND.fullmatch(f.parts[-1])), None
     )
@@ -146,7 +149,8 @@ def _paired(photos: list[File], masks: list[File], draft: Draft) -> dict[File, F
         for photo in (photo for photo in photos if photo not in pairs and photo not in rivals):
             found = alike[key := photo_key(photo)]
             if len(found) > 1 or namesakes[key] > 1:
-                found = [mask for mask in found if _folders(mask) == _folders(photo)]
+                filed = [mask for mask in found if _folders(mask) == _folders(photo)]
+                found = filed if filed or namesakes[key] > 1 else found
             if len(found) == 1 and found[0] not in taken:
                 pairs[photo] = found[0]
                 taken.add(found[0])
@@ -156,17 +160,24 @@ def _paired(photos: list[File], masks: list[File], draft: Draft) -> dict[File, F
     if not pairs and not rivals:
         raise DataError(
             f"No mask is named as a photo is: the masks have names like {'/'.join(masks[0].parts)}, and the "
-            f"photos like {'/'.join(photos[0].parts)}. Give each mask its photo's name, in the same folders."
+            f"photos like {'/'.join(photos[0].parts)}. Give each photo one mask, of its name and in the same "
+            "folders."
         )
     several = {
-        photo: f"It has several masks, such as {found[0].path} and {found[1].path}. Join them in one."
+        photo: f"It has several masks, such as {found[0].path} and {found[1].path}. Join them in one, with "
+        "a value for each class."
         for photo, found in rivals.items()
     }
     if not pairs:
         raise DataError("{}: {}".format(*next((photo.path, why) for photo, why in several.items())))
     bare, used = [photo for photo in photos if photo not in pairs], set(pairs.values())
     draft.skipped += [Skipped(photo.path, several.get(photo, "no mask has its name")) for photo in bare]
-    draft.skipped += [Skipped(mask.path, "a mask without a photo") for mask in masks if mask not in used]
+    contested = {mask for found in rivals.values() for mask in found}
+    draft.skipped += [
+        Skipped(mask.path, UNUSED if mask in contested else "a mask without a photo")
+        for mask in masks
+        if mask not in used
+    ]
     return {photo: pairs[photo] for photo in photos if photo in pairs}
 
 
