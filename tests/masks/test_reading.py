@@ -74,6 +74,8 @@ MASKS = {
         GRID,
         "# IDX -R- -G- -B-\n" + "".join(f'  {n}  9  0  0   0.5  1  1  "{x}"\n' for n, x in enumerate(NAMES)),
     ),
+    "a list of colours": (PAINTS[GRID], "0 0 0\tferrite\n0 176 0\t\tpearlite\n255 0 0\tpore\n"),
+    "a legend below a title": (GRID, "Phases of steel,\n,\n" + VALUES),
     "a numbered list": (GRID + 1, "1: ferrite\n2: pearlite\n3: pore\n"),
     "a list of names": (GRID + 1, "__ignore__\nunlabelled\nferrite\npearlite\npore\n"),
     **{
@@ -297,6 +299,47 @@ def test_a_mask_for_each_class_is_refused_as_such(phases):
         save(np.equal(GRID, value), f"masks/{name}/a.png")
     with pytest.raises(tellapart.DataError, match=r"several masks.*Join them"):
         scored(phases)
+
+
+def test_a_mask_of_several_pages_is_not_read_as_its_first(phases):
+    layers = np.equal.outer(range(3), GRID).astype(np.uint8)
+    with pytest.raises(tellapart.DataError, match="3 layers or pages"):
+        check(phases, as_tiff(layers, photometric="minisblack"), VALUES, "a.tif")
+
+
+def test_a_transparent_part_is_said_to_teach_nothing(phases):
+    alpha = np.full_like(GRID, 255)
+    alpha[:, 48:] = 0
+    result = check(phases, np.dstack([PAINTS[GRID], alpha]), COLOURS)
+    assert result.scored[0].true == pytest.approx(shares_of(GRID[:, :48]))
+    assert [note for note in result.notes if "teaches nothing" in note] == [
+        "50% of the masks' area teaches nothing, as it is transparent. "
+        "If that is a class, fill it with a colour."
+    ]
+
+
+def test_evaluate_doubts_a_mask_of_another_photo(phases):
+    save_set("set", range(100, 104))
+    save(GRID, "set/masks/102.png")
+    [finding] = scored(phases, "set").findings
+    assert (finding.kind, Path(finding.paths[0]).name) == ("suspect-label", "102.png")
+
+
+@pytest.mark.slow
+def test_scribbles_without_a_legend_get_the_advice_to_give_one(run):
+    save_set("set", range(2), lambda grid: (grid + 1) * (np.arange(96) % 12 == 0).astype(np.uint8))
+    Path("set/classes.csv").unlink()
+    done = run("train", "set", "--masks", "masks", "--size", 56, "--no-report")
+    assert "Next step: if the masks are scribbles and 0 is unlabelled" in done.stdout
+
+
+@pytest.mark.slow
+def test_a_limit_may_keep_one_mask_and_the_page_sets_its_command_in_type():
+    save_set("set", [0])
+    save_set("set", [1, 2], lambda grid: np.minimum(grid, 1))
+    result = tellapart.train("set", masks="masks", size=56, limit=1)
+    assert result.used == 1
+    assert "<code>tellapart compose</code>" in Path(result.report).read_text(encoding="utf-8")
 
 
 def test_a_name_that_was_kept_from_being_a_formula_reads_as_it_was(phases):

@@ -91,8 +91,10 @@ def evaluate(
         samples, notes = unseen.test.samples, unseen.notes + doubts(loaded.card)
         tell(notes, on_progress)
 
+        # A wrong label shows among the mistakes, and a wrong mask would only blur the score.
+        suspects = task.suspects(unseen.answers, unseen.test) if given.legend else ()
         result = Evaluation(
-            **about_data(samples, (), command, page),
+            **about_data(samples, suspects, command, page),
             classes=loaded.classes,
             skipped=samples.skipped,
             notes=samples.notes + notes,

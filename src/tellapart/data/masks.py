@@ -38,6 +38,7 @@ BLACK_AND_WHITE = LegendEntry("0", 0), LegendEntry("255", 255)
 FEW_SHADES, SOLID_SHARE = 16, 0.75
 # Pascal VOC's palette has this colour for the outlines that are left unlabelled.
 VOC_OUTLINE = 255, (224, 224, 192)
+NO_MASK = "If it is a photo, --masks names the wrong folder."
 UNUSED = "a mask that is not used"
 
 
@@ -77,8 +78,15 @@ class Mask:
 
 
 def read_mask(path: str, data: bytes, legend: Sequence[LegendEntry]) -> tuple[Mask, dict[str, float]]:
-    """Also gives the share of each value that the legend lacks. Without one, each value is a class."""
+    """Also gives the share of each value that the legend lacks, and under "" the share that is transparent.
+
+    Without a legend, each value is a class.
+    """
     with opened(data) as reader, PIXEL_MEMORY.reserve(2 * reader.memory(1)):
+        if (count := reader.frames()) > 1:
+            raise PhotoError(
+                f"It has {count} layers or pages. Join them in one, with a value for each class."
+            )
         orientation, is_lossy = reader.orientation, reader.format in LOSSY
         stored, palette = reader.load_stored()
         found, runs, lengths = _runs(stored)
@@ -98,6 +106,8 @@ def read_mask(path: str, data: bytes, legend: Sequence[LegendEntry]) -> tuple[Ma
     # A transparent pixel is left unlabelled on purpose.
     names = [name if look else "" for name, look in zip(names, looks, strict=True)]
     lacking = {_spelled(looks[at]): float(shares[at]) for at, name in enumerate(names) if name is None}
+    if clear := [at for at, look in enumerate(looks) if not look]:
+        lacking[""] = float(shares[clear].sum())
     known = sorted(set(filter(None, names)))
     places = np.array([known.index(name) if name else UNLABELLED for name in names], np.uint8)
     grid = Image.fromarray(places[runs].repeat(lengths).reshape(stored.shape[:2]))
@@ -164,7 +174,9 @@ def _own_names(
         names = [_spelled(look) if is_own else "" for look, is_own in zip(looks, is_class, strict=True)]
         if len(set(names) - {""}) <= MOST_CLASSES:
             return names
-    raise PhotoError(f"It has {len(found):,} shades. Say in a --legend which of them are the classes.")
+    raise PhotoError(
+        f"It has {len(found):,} shades. Say in a --legend which of them are the classes. {NO_MASK}"
+    )
 
 
 def _names(
@@ -185,7 +197,9 @@ def _nearest_names(looks: list[_Look], legend: Sequence[LegendEntry]) -> list[st
     listed = np.array([each.rgb or 3 * (each.value,) for each in legend], np.float32)
     gaps = np.abs(listed[:, None] - listed).max(axis=2)
     if (gaps + 255 * np.eye(len(listed))).min() <= 2 * RIPPLE:
-        raise PhotoError("Its compression has blurred the values together. Export the mask again, as PNG.")
+        raise PhotoError(
+            f"Its compression has blurred the values together. Export the mask again, as PNG. {NO_MASK}"
+        )
     distances = np.abs(np.array([(3 * look or (0, 0, 0))[:3] for look in looks])[:, None] - listed).max(
         axis=2
     )

@@ -250,7 +250,9 @@ def _not_taking_part(whole: Part, scored: SplitName | None) -> tuple[tuple[Skipp
             f"Not scored, as there is no training photo of {missing}: {amount(len(strangers), 'photo')}."
         )
     taught = {label for photo in samples.photos if photo.split != scored for label in photo.labels}
-    if samples.legend and (untaught := [label for label in samples.labels if label not in taught]):
+    if samples.legend and (
+        untaught := sorted({name for each in samples.photos for name in each.labels} - taught)
+    ):
         notes.append(f"Not scored, as no training mask shows it: the area of {listed(untaught)}.")
     left_out = (
         Skipped(each.path, f'No training photo is of its class, "{each.label}".') for each in strangers

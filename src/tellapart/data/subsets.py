@@ -19,7 +19,7 @@ def limited(samples: Samples, limit: int | None, test_limit: int | None, seed: i
             min(FEWEST_TO_TRAIN, len(members))
             for members in _by_class(samples, lambda photo: photo.split == "train").values()
         )
-        if limit < needed:
+        if limit < needed and not samples.legend:  # One mask shows several classes.
             raise OptionError(
                 f"--limit {limit} is too small: training needs {FEWEST_TO_TRAIN} photos of each class. "
                 f"Use --limit {needed} or more."

@@ -89,12 +89,14 @@ def shows_commands() -> bool:
 
 
 def prose(text: str) -> Iterator[Content]:
-    """A sentence written for the terminal, with its quoted names and its options set in type."""
+    """A sentence written for the terminal, with its quoted names, commands and options set in type."""
     if reword := _reword.get():
         text = reword(text)
-    for part in re.split(r'("[^"]+"|(?<!\S)--[a-z][a-z-]*)', shortened(text, PROSE_LENGTH)):
+    for part in re.split(r'("[^"]+"|`[^`]+`|(?<!\S)--[a-z][a-z-]*)', shortened(text, PROSE_LENGTH)):
         if len(part) > 2 and part[0] == part[-1] == '"':
             yield "“", tag("bdi", part[1:-1]), "”"
+        elif len(part) > 2 and part[0] == part[-1] == "`":
+            yield tag("code", part[1:-1])
         else:
             yield tag("code.option", part) if re.fullmatch("--[a-z-]+", part) else part
 

@@ -121,6 +121,8 @@ def _missed(score: SharesScore) -> list[str]:
 def _advice(result: Evaluation[SharesScore]) -> Iterator[str]:
     score, is_from_mosaics = result.score, bool(result.card.composing and not result.card.composing.scale)
     yield from advice_on_doubts(result)
+    if "0" in result.classes and len(_missed(score)) == len(result.classes) - 1 > 1:
+        yield "if the masks are scribbles and 0 is unlabelled, give a --legend that leaves it out."
     if "suspect-label" in by_kind(result.findings):
         yield "check the masks that may be wrong."
     if score.labelled < WHOLE_FROM:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import dropwhile
 
 from PIL import ImageColor
 
@@ -18,10 +19,12 @@ COLOURS = re.compile(r".*colou?r.*|rgb.*|hex.*")
 CHANNELS = "r|red", "g|green", "b|blue"
 # Not "void", which in a material is a class.
 NO_CLASS = re.compile(r"|_?unlabell?ed|ignored?|nodata|excluded?")
-# Each line of CVAT's labelmap.txt, of ITK-SNAP's label descriptions, of a numbered list and of a bare one.
+# Each line of CVAT's labelmap.txt, of ITK-SNAP's label descriptions, and of lists with colours, with
+# values and with neither.
 LINES = (
     r"(?P<name>[^:]+):(?P<colour>\d+,\d+,\d+)?:[^:]*:[^:]*",
     r'(?P<value>\d+)(\s+[\d.]+){6}\s+"(?P<name>.*)"',
+    r"(?P<colour>\d+ \d+ \d+)\s+(?P<name>[^\W\d][^,;|\t]*)",
     r"(?P<value>\d+) *[ :=] *(?P<name>[^\W\d][^,;|\t]*)",
     r"(?P<name>[^\W\d][^,;:|\t]*)",
 )
@@ -48,11 +51,13 @@ def _readings(file: TableFile) -> Iterator[Sequence[Row]]:
         return
     if not is_workbook(file):
         yield _listed(file)
-    yield from (sheet.rows for sheet in read_spreadsheet(file))
+    for sheet in read_spreadsheet(file):
+        yield sheet.rows
+        yield list(dropwhile(lambda row: len(row.filled) < 2, sheet.rows))  # below a title
 
 
 def _listed(file: TableFile) -> list[Row]:
-    """A list as annotation tools write it. Lines without a value count from 0."""
+    """A list as annotation tools write it. Names alone, and CVAT's, count from 0."""
     lines = {n: line.strip() for n, line in enumerate(file.text.splitlines(), 1)}
     lines = {n: line for n, line in lines.items() if line[:1] not in "#" and line != "__ignore__"}
     form = next((form for form in LINES if all(re.fullmatch(form, line) for line in lines.values())), None)
@@ -65,9 +70,11 @@ def _listed(file: TableFile) -> list[Row]:
             f"{file.path} lists names, and does not say whether the first is the value 0 or 1. "
             'Put its value before each name, as in "1,rust".'
         )
+    if form in (LINES[0], LINES[-1]):
+        found = [each | {"value": str(at)} for at, each in enumerate(found)]
     rows = (
-        Row(n, [each.get("value", str(at)), each.get("colour", ""), each["name"].strip("_ ")])
-        for at, (n, each) in enumerate(zip(lines, found, strict=True))
+        Row(n, [each.get("value", ""), each.get("colour", ""), each["name"].strip("_ ")])
+        for n, each in zip(lines, found, strict=True)
     )
     return [Row(0, ["value", "colour", "name"]), *rows]
 

@@ -73,6 +73,11 @@ def read_masked(
         raise DataError(f"No mask can be used. {draft.skipped[-2].path}: {draft.skipped[-2].reason}")
     if len({photo.group for photo in draft.photos}) == 1:
         draft.photos = [replace(photo, group=None) for photo in draft.photos]
+    if (share := lacking.pop("", 0) / len(draft.photos)) >= WORTH_A_NOTE:
+        draft.notes.append(
+            f"{percent(share)} of the masks' area teaches nothing, as it is transparent. "
+            "If that is a class, fill it with a colour."
+        )
     if (share := lacking.total() / len(draft.photos)) >= WORTH_A_NOTE:
         draft.notes.append(
             f"{percent(share)} of the masks' area teaches nothing, as the legend lacks its values, such as "
@@ -220,7 +225,8 @@ def _read(legend: Sequence[LegendEntry], file: File) -> tuple[Mask, dict[str, fl
     except PhotoError as error:
         return f"Its mask {file.path} cannot be read. {error}"
     if not mask.classes:
-        values = f", as the legend lacks {series(sorted(lacking)[:4])}" if lacking else ""
+        codes = sorted(filter(None, lacking))[:4]
+        values = f", as the legend lacks {series(codes)}" if codes else ""
         return f"Its mask {file.path} labels nothing{values}."
     return mask, lacking
 
