@@ -248,7 +248,9 @@ def test_a_legend_beside_the_whole_set_is_not_its_own(phases):
     Path("classes.csv").write_text("value,name\n0,pore\n1,ferrite\n2,pearlite\n")
     result = scored(phases, "set", "set")
     assert result.scored[0].true == pytest.approx(shares_of(GRID))
-    assert "The masks are read with the legend that the model learned from." in result.notes
+    assert [note for note in result.notes if "legend" in note] == [
+        "The masks are read with the legend that the model learned from."
+    ]
 
 
 def test_the_models_legend_is_not_used_for_other_values(phases):
@@ -340,6 +342,15 @@ def test_a_limit_may_keep_one_mask_and_the_page_sets_its_command_in_type():
     result = tellapart.train("set", masks="masks", size=56, limit=1)
     assert result.used == 1
     assert "<code>tellapart compose</code>" in Path(result.report).read_text(encoding="utf-8")
+
+
+def test_one_photo_is_not_held_against_a_guess_of_its_own_shares(phases, run):
+    words = "evaluate", phases.model, save_set("set", [100]), "--masks", "masks", "--no-report"
+    assert "guessing" not in run(*words).stdout
+    save(np.random.default_rng(0).integers(0, 2, PHOTO.shape, np.uint8) * 255, "set/images/100.png")
+    said = run(*words).stdout
+    assert "It found 1 photo unfamiliar" in said
+    assert "Next step: train on photos like the scored ones" in said
 
 
 def test_a_name_that_was_kept_from_being_a_formula_reads_as_it_was(phases):

@@ -39,6 +39,10 @@ FEW_SHADES, SOLID_SHARE = 16, 0.75
 # Pascal VOC's palette has this colour for the outlines that are left unlabelled.
 VOC_OUTLINE = 255, (224, 224, 192)
 NO_MASK = "If it is a photo, --masks names the wrong folder."
+NO_LEGEND = (
+    "Without a --legend, each value in the masks is a class. "
+    "If one means unlabelled, give a legend that leaves it out."
+)
 UNUSED = "a mask that is not used"
 
 

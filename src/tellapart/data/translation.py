@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tellapart.data.layouts.names import match_classes
 from tellapart.data.layouts.quantities import unit_key
+from tellapart.data.masks import NO_LEGEND
 from tellapart.data.samples import Photo, Samples, SplitName, as_label
 from tellapart.data.split import scoring_split
 from tellapart.errors import DataError
@@ -68,7 +69,8 @@ def _in_models_labels(
         return replace(photo, label=label, split=photo.split if split else "test", mask=mask)
 
     photos = tuple(map(translated, samples.photos))
-    return replace(samples, photos=photos, labels=card.classes, notes=(*samples.notes, *notes))
+    earlier = (note for note in samples.notes if note != NO_LEGEND or unknown)
+    return replace(samples, photos=photos, labels=card.classes, notes=(*earlier, *notes))
 
 
 def _in_models_unit(samples: Samples, card: Card, split: SplitName | None) -> Samples:

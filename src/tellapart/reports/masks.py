@@ -93,10 +93,14 @@ def _sentences(result: Evaluation[SharesScore]) -> Iterator[str]:
         if score.on == "cross-validation"
         else ("The", f"{score.on} photo")
     )
+    # The mean shares of one photo are its own.
+    guess = f"; always guessing the mean shares gives {percent(score.baseline.error, 1)}" * (score.n > 1)
     yield (
         f"{start} model gave {percent(score.error, 1)} of the area to the wrong class, over "
-        f"{amount(score.n, noun)}; always guessing the mean shares gives {percent(score.baseline.error, 1)}."
+        f"{amount(score.n, noun)}{guess}."
     )
+    if count := score.verdicts.unfamiliar:
+        yield f"It found {amount(count, 'photo')} unfamiliar, and a pixel without a class counts as wrong."
     if score.labelled < WHOLE_FROM:
         yield (
             f"That is only of the {percent(score.labelled)} that the masks label. Scribbles lie in "
@@ -129,7 +133,9 @@ def _advice(result: Evaluation[SharesScore]) -> Iterator[str]:
         yield "look at the maps, scribble where they are wrong, and train again."
     if is_from_mosaics and (score.coverage or 0) < SHORT_OF_COVERAGE:
         yield "check the --span, or train on masks like these; real mixtures are harder than its mosaics."
-    if score.error > GUESSING * score.baseline.error:
+    if 2 * score.verdicts.unfamiliar > score.n:
+        yield "train on photos like the scored ones too."
+    if score.n > 1 and score.error > GUESSING * score.baseline.error:
         yield "add masks of photos whose shares differ more; its shares hardly beat guessing."
     if missed := _missed(score):
         yield f"add masks that show more of {listed(missed, 4)}."

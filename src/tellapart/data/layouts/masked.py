@@ -15,7 +15,7 @@ from tellapart.data.layouts.listing import File, Listing, photos_in
 from tellapart.data.layouts.names import PLACEHOLDERS, name_key, split_filed_in, stem_of, subject_of, words_of
 from tellapart.data.layouts.pictures import MASKS, pictures_in
 from tellapart.data.layouts.sheets import TableFile, table_content
-from tellapart.data.masks import MOST_CLASSES, UNUSED, Mask, read_mask
+from tellapart.data.masks import MOST_CLASSES, NO_LEGEND, UNUSED, Mask, read_mask
 from tellapart.data.samples import MASK_REASON, Photo, SplitName
 from tellapart.data.transfer.archives import parts_of
 from tellapart.errors import DataError, PhotoError
@@ -237,10 +237,7 @@ def _own_legend(draft: Draft) -> tuple[LegendEntry, ...]:
         raise DataError(
             f"The masks have {amount(len(codes), 'shade')}. Say in a --legend which of them are the classes."
         )
-    draft.notes.append(
-        "Without a --legend, each value in the masks is a class. "
-        "If one means unlabelled, give a legend that leaves it out."
-    )
+    draft.notes.append(NO_LEGEND)
     return tuple(
         LegendEntry(code, int(code) if code.isdecimal() else None, code if code[0] == "#" else None)
         for code in codes
