@@ -109,7 +109,7 @@ def _with_legend(
 ) -> Image.Image:
     em = max(14, max(picture.size) // 50)
     rows: list[tuple[str | Image.Image | None, str]] = [
-        (colours[name], f"{printable(shortened(name, NAME_LENGTH))} {share_in_words(result, name)}")
+        (colours[name], f"{printable(shortened(name, NAME_LENGTH))}: {share_in_words(result, name)}")
         for name in result.shares
         if name in colours
     ]
