@@ -194,3 +194,9 @@ def test_without_the_option_photos_with_masks_are_refused_with_its_name(parts):
         save_set(part, [2 * seed, 2 * seed + 1], grain=32)
     with pytest.raises(tellapart.DataError, match="add --masks FOLDER"):
         tellapart.train("set")
+
+
+def test_two_photos_do_not_pin_the_error_down(phases):
+    data = save_set("new", [100, 101])
+    score = tellapart.evaluate(phases.model, data, masks="masks", report=False).score
+    assert score.interval[1] > 1.9 * score.error

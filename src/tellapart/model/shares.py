@@ -21,7 +21,7 @@ LARGEST_SPAN = 10_000
 
 def require_scale(model: Model, span: object, grid: object, tile: object) -> None:
     if grid or tile or not model.card.composing:
-        model.require_one_class("take a vote" if model.card.composing else "measure shares")
+        model.require_one_class("take a vote" if model.card.composing else "measure shares without masks")
     if span is not None and not (isinstance(span, Real) and SMALLEST_SPAN <= float(span) <= LARGEST_SPAN):
         raise OptionError(
             f"--span must be from {SMALLEST_SPAN} to {LARGEST_SPAN:,}, not {span!r}. "

@@ -49,6 +49,6 @@ def _pictures(changes: Sequence[Change], thumbnails: Thumbnails) -> Content:
 
 
 def _caption(change: Change) -> Content:
-    true, old, new = (name(in_words(each), 36) for each in (change.true, change.old, change.new))
+    true, old, new = (name(in_words(each), 80) for each in (change.true, change.old, change.new))
     lines = tag("b", true), ("Old: ", old), ("New: ", new), path(change.path)
     return tag("figcaption", (tag("div", line) for line in lines))

@@ -32,6 +32,7 @@ from tellapart.reports.views import (
     advice_on_doubts,
     caveats,
     few_trials,
+    main_figure,
     scored_on,
     verdict_table,
 )
@@ -131,12 +132,8 @@ def _class_lines(card: Card[Any]) -> list[str]:
 
 
 def _figure(score: LabelsScore) -> Html:
-    return tag(
-        "aside",
-        tag("strong", percent(score.f1)),
-        tag("p", "F1, over all labels"),
-        tag("small", f"likely range, {percent_range(score.interval)}"),
-        tag("small", f"guessing, {percent(score.baseline.f1)}"),
+    return main_figure(
+        percent(score.f1), "F1, over all labels", percent_range(score.interval), percent(score.baseline.f1)
     )
 
 

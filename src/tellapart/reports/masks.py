@@ -37,6 +37,7 @@ from tellapart.reports.views import (
     advice_on_doubts,
     caveats,
     few_trials,
+    main_figure,
     scored_on,
     verdict_table,
 )
@@ -142,12 +143,11 @@ def _advice(result: Evaluation[SharesScore]) -> Iterator[str]:
 
 
 def _figure(score: SharesScore) -> Html:
-    return tag(
-        "aside",
-        tag("strong", percent(score.error, 1)),
-        tag("p", "of the area is wrong"),
-        tag("small", f"likely range, {percent_range(score.interval, 1)}"),
-        tag("small", f"guessing, {percent(score.baseline.error, 1)}"),
+    return main_figure(
+        percent(score.error, 1),
+        "of the area is wrong",
+        percent_range(score.interval, 1),
+        percent(score.baseline.error, 1),
     )
 
 

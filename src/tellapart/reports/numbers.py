@@ -21,6 +21,7 @@ from tellapart.reports.views import (
     advice_on_doubts,
     caveats,
     few_trials,
+    main_figure,
     scored_on,
     verdict_table,
 )
@@ -113,12 +114,11 @@ def _when_sure(card: Card[Any]) -> str:
 
 
 def _figure(score: NumberScore) -> Html:
-    return tag(
-        "aside",
-        tag("strong", measured(score.error)),
-        tag("p", name(score.unit or ""), " off on average"),
-        tag("small", f"likely range, {_between(score.interval, score.unit)}"),
-        tag("small", f"guessing, {measured(score.baseline.error, score.unit)}"),
+    return main_figure(
+        measured(score.error),
+        (name(score.unit or ""), " off on average"),
+        _between(score.interval, score.unit),
+        measured(score.baseline.error, score.unit),
     )
 
 

@@ -87,6 +87,12 @@ def advice_on_doubts(result: Evaluation[Any]) -> Iterator[str]:
         yield f"train on photos like the scored ones too; {share} of them were unfamiliar to the model."
 
 
+def main_figure(figure: str, meaning: Content, likely: str, guessing: str) -> Html:
+    """Beside a page's opening."""
+    context = tag("small", f"likely range, {likely}"), tag("small", f"guessing, {guessing}")
+    return tag("aside", tag("strong", figure), tag("p", meaning), context)
+
+
 def verdict_table(
     meanings: Mapping[str, Content], scored: Iterable[Any], right: Iterable[Any], heading: str
 ) -> Html:

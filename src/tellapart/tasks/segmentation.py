@@ -30,7 +30,7 @@ from tellapart.records.values import (
     Shown,
     rows_of,
 )
-from tellapart.tasks.intervals import as_scored, mean_with_interval
+from tellapart.tasks.intervals import Z, as_scored, mean_with_interval
 from tellapart.tasks.shares.intervals import Cells, Shares, bounds
 from tellapart.tasks.task import Answers
 from tellapart.wording import amount, listed, percent, quoted, series
@@ -42,6 +42,8 @@ if TYPE_CHECKING:
 SURE_WIDTH, MANY = 0.5, 0.25
 # A mask is doubted if the map disagrees this many times as much as usual, and by this much more.
 SUSPECT_TIMES, SUSPECT_MORE = 2.5, 0.1
+# A few errors can agree by luck. Their deviation is taken to be at least this share of their mean.
+LEAST_SPREAD = 0.7
 SKETCH_SIDE = 384
 
 
@@ -300,6 +302,8 @@ class Segmentation:
         wrong, (fewest, most) = mean_with_interval(
             np.array([1 - each.pixels_right for each in photos]), groups
         )
+        reach = error * Z * LEAST_SPREAD / groups.count() ** 0.5
+        low, high = max(0, min(low, error - reach)), max(high, error + reach)
         if groups.count() < 2:  # nothing shows how photos vary
             low, high, fewest, most = 0, 1, 0, 1
         holds, mean = [each for photo in photos for each in photo.holds], true.mean(axis=0)
