@@ -99,7 +99,10 @@ def test_any_name_survives_a_legacy_console_and_a_spreadsheet(run, here):
 
 
 @pytest.mark.slow
-def test_predict_loads_nothing_that_only_training_needs(trained, soil):
+@pytest.mark.parametrize("can_be_sure", [True, False])
+def test_predict_loads_nothing_that_only_training_needs(soil, tmp_path, can_be_sure):
+    trained = tellapart.train(soil, tmp_path, sure=0.6 if can_be_sure else 0.999, report=False)
+    assert trained.card.trust.can_be_sure == can_be_sure
     program = """
 import atexit, os, runpy, sys
 os.environ.pop("ORT_DISABLE_TELEMETRY", None)

@@ -171,6 +171,8 @@ class Vector:
 
 
 Vectors = tuple[Vector, ...]
+# The first of a head's mixes, with the layout as one more encoder.
+WITH_LAYOUT = "mostly late blocks, and where things are"
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tellapart.parallel import in_parallel
-from tellapart.records.card import Card
+from tellapart.records.card import WITH_LAYOUT, Card
 from tellapart.records.results import Evaluation, Training
 from tellapart.records.values import rows_of
 from tellapart.reports.charts import Axis, Chart, round_ticks
@@ -27,7 +27,6 @@ from tellapart.reports.views import (
 )
 from tellapart.tasks.quantiles import COVERAGE
 from tellapart.tasks.regression import NumberScore, ScoredNumber
-from tellapart.tasks.ridge import WITH_LAYOUT
 from tellapart.wording import amount, measured, percent, percent_range
 
 MOST_DOTS, LARGEST_DOT = 600, 12

@@ -17,7 +17,7 @@ from tellapart.arrays import Features, Floats, Labels, Rows
 from tellapart.data.rows import ROWS_AT_ONCE, ManyFeatures, in_batches
 from tellapart.encoders.texts import embed_captions, embedding_in
 from tellapart.parallel import in_parallel
-from tellapart.records.card import HeadSettings, Vectors
+from tellapart.records.card import WITH_LAYOUT, HeadSettings, Vectors
 from tellapart.tasks.task import Linear
 
 # A summary's share of the variance and a patch statistic's, after each quarter of the network.
@@ -26,8 +26,6 @@ MIXES: dict[str, list[list[float]]] = {
     "last class token": [[0, 0], [0, 0], [0, 0], [1, 0]],
     "all blocks": [[1, 1], [1, 1], [1, 1], [1, 1]],
 }
-# The first mix, with the layout as one more encoder.
-WITH_LAYOUT = "mostly late blocks, and where things are"
 STRIP = 256
 
 
