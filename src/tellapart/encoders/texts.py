@@ -21,7 +21,7 @@ from tellapart.encoders.graph import Graph
 from tellapart.encoders.hub import HubFile
 from tellapart.encoders.runtime import Runtime
 from tellapart.encoders.siglip import NAME, TEXT_HALF, Siglip, half_of, transformer
-from tellapart.encoders.transformer import TAPS
+from tellapart.encoders.transformer import TAPS, Transformer, depth_of
 from tellapart.progress import OnProgress, counted, quiet
 from tellapart.records.card import Vectors
 
@@ -127,15 +127,30 @@ class _FloatGraph(Graph):
 def _network(on_progress: OnProgress) -> Callable[[str], Floats]:
     tokens = tokenizer(on_progress)
     TEXT_HALF.fetch(on_progress)
-    graph, tensors = _FloatGraph(), half_of(downloaded(TEXT_HALF), "text_model.")
-    network, words, positions = (
-        transformer(graph, tensors),
-        tensors["token_embed.weight"],
-        tensors["pos_embed"],
-    )
-    *_, outputs = network.taps(graph.input("tokens", np.float32, [1, *positions.shape]))
-    weight, bias = network.layer("head")
-    last = graph.op("Flatten", graph.part(outputs, TOKENS - 1, TOKENS, axis=1))
-    graph.output("embedding", graph.unit(graph.linear(last, weight.T, bias)), np.float32, [1, len(bias)])
-    runtime = Runtime(graph.serialised())
-    return lambda text: runtime.run({"tokens": (words[tokens(text)] + positions)[None]}, "embedding")[0][0]
+    tensors = half_of(downloaded(TEXT_HALF), "text_model.")
+    words, positions = tensors["token_embed.weight"], tensors["pos_embed"]
+    shape = [1, *positions.shape]
+
+    def stage(build: Callable[[Transformer, str], str], outputs: list[int]) -> Runtime:
+        graph = _FloatGraph()
+        built = build(transformer(graph, tensors), graph.input("given", np.float32, shape))
+        graph.output("found", built, np.float32, outputs)
+        return Runtime(graph.serialised())
+
+    # A graph is copied several times as it is opened, so as one the blocks would take twice the memory.
+    stages = [stage(partial(Transformer.block, index=index), shape) for index in range(depth_of(tensors))]
+    stages.append(stage(_embedding, [1, len(tensors["head.bias"])]))
+
+    def embedded(text: str) -> Floats:
+        values: Floats = (words[tokens(text)] + positions)[None]
+        for each in stages:
+            [values] = each.run({"given": values}, "found")
+        return values.ravel()
+
+    return embedded
+
+
+def _embedding(network: Transformer, tokens: str) -> str:
+    graph, (weight, bias) = network.graph, network.layer("head")
+    last = graph.op("Flatten", graph.part(network.norm(tokens, "norm"), TOKENS - 1, TOKENS, axis=1))
+    return graph.unit(graph.linear(last, weight.T, bias))
