@@ -115,17 +115,19 @@ def _chosen_labels(table: Table, names: str) -> tuple[int, ...]:
 
 
 def _image_column(table: Table, free: list[int]) -> int:
+    def spells_out(column: int) -> bool:
+        return any(table.find(cell) for cell in table.values(column) if not WHOLE_NUMBER.fullmatch(cell))
+
+    # The usual case, which spares looking up every cell of the other columns.
+    if len(named := table.named(IMAGE_NAMES[:1], free)) == 1 and spells_out(named[0]):
+        return named[0]
     found = {column: [table.find(row[column]) for row in table.rows] for column in free}
     useful = [column for column in free if any(found[column])]
     # Row numbers, weights and numeric labels match numbered photos by chance, so numbers alone count last.
-    spelled_out = [
-        column
-        for column in useful
-        if any(table.find(cell) for cell in table.values(column) if not WHOLE_NUMBER.fullmatch(cell))
-    ]
+    spelled_out = list(filter(spells_out, useful))
     candidates = (
         table.named(IMAGE_NAMES[:1], useful)
-        or table.named(IMAGE_NAMES[:1], free)
+        or named
         or spelled_out
         or table.named(IMAGE_NAMES, useful)
         or table.named(IMAGE_NAMES, free)
@@ -165,12 +167,13 @@ def _split_column(table: Table, free: list[int], *, has_label: bool) -> int | No
         if column_key(table.names[column]) == "split" or any(map(split_named, table.values(column))):
             return column
     for column in free:
-        splits = set(map(split_named, table.values(column)))
+        splits = set(map(split_named, set(table.values(column))))
         # A stray value such as "holdout" is refused later. Among labels, it shows that these are classes.
         may_be_labels = not has_label and (len(free) == 1 or table.named(LABEL_NAMES, [column]))
         if len(splits - {None}) > 1 and not (None in splits and may_be_labels):
             return column
-    flags = [c for c in free if any(split_flagged(table.names[c], cell) for cell in table.values(c))]
+    flags = [c for c in free if split_flagged(table.names[c], "1")]
+    flags = [c for c in flags if any(split_flagged(table.names[c], cell) for cell in table.values(c))]
     if len(flags) > 1:
         raise DataError(
             f"{table.path} marks splits in several columns, {listed(table.names[c] for c in flags)}. "
