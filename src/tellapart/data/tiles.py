@@ -46,7 +46,7 @@ def png_tiles(photo: bytes, size: int, preparation: Preparation) -> Generator[by
         for row, column in places(*picture.size, size):
             tile = picture.crop(_tile(row, column, size))
             tile.info = {}  # The pixels are in sRGB now, so the photo's own profile no longer applies.
-            tile.save(file := io.BytesIO(), "PNG", pnginfo=mark, compress_level=3)
+            tile.save(file := io.BytesIO(), "PNG", pnginfo=mark, compress_level=1)
             yield file.getvalue()
 
 
