@@ -80,6 +80,7 @@ def choose(page, name, files):
 
 def drop(page, target, *paths):
     """A real drag from the file manager, which is the only kind that can hold folders."""
+    expect(target).to_be_visible()
     box = target.bounding_box()
     data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
     session = page.context.new_cdp_session(page)

@@ -109,7 +109,7 @@ def test_the_whole_job(browser, tmp_path, home, published):
         page.keyboard.press("Enter")
         see(page, "1 left")
         page.keyboard.press("r")
-        see(page, "The model learned from 19 photos")
+        see(page, "The model was made with 19 photos")
         expect(page.locator(".deck:not([inert])")).to_be_visible()
         page.keyboard.press("1")
         see(page, "No photos are waiting")
@@ -220,7 +220,7 @@ def test_a_folder_of_loose_photos_is_opened_labelled_and_sorted(browser, folder,
             see(page, f"{left} left")
         see(page, "Get suggestions")  # the count runs ahead of the server
         page.keyboard.press("r")
-        see(page, "The model learned from 8 photos")
+        see(page, "The model was made with 8 photos")
         expect(page.locator(".deck:not([inert]) .suggestion")).to_be_visible()
 
         page.keyboard.press("Enter")
@@ -250,6 +250,8 @@ def test_a_dropped_folder_is_labelled_by_its_names_or_sorted_afresh(browser, app
         press(page, "Done")
         assert app.counts == {"elm": 3, "oak": 3}
         press(page, "Undo")
+        see(page, "Undone")
+        expect(page.get_by_role("heading", name="elm")).to_have_count(0)
         drop(page, page.locator(".dropzone"), tmp_path / "walk")
         press(page, "No, go by the folders")
         see(page, "Added 6 photos")

@@ -89,7 +89,7 @@ function aboutModel() {
   const fresh = classes.reduce((sum, each) => sum + each.count, 0) - model.photos;
   if (model.stale && fresh >= LABELS_BETWEEN_TRAININGS) return notice("warn", h("p", `You have given ${number(fresh)} new labels. Retrain for better suggestions.`), action);
   const record = model.score ? `, and was right on ${percent(model.score.accuracy)} in its test` : "";
-  return notice("info", h("p", `The photos that help most come first. The model learned from ${amount(model.photos, "photo")}${record}.`), action);
+  return notice("info", h("p", `The photos that help most come first. The model was made with ${amount(model.photos, "photo")}${record}.`), action);
 }
 
 function drawEnd(deck, left) {
